@@ -1,0 +1,1 @@
+"""Exchange rules: the calendar, trading hours, contract codes, expiry and rolls."""

@@ -1,0 +1,1 @@
+"""Events, tables and their migrations, and settings."""

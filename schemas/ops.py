@@ -1,0 +1,47 @@
+"""The events on market.ops.v1: what the services say about themselves."""
+
+from typing import Literal
+
+from schemas.events import Event, Instant, Long, Moment, Name
+
+
+class Heartbeat(Event, frozen=True, tag="heartbeat"):
+    """`source` names the service and `instance` the process."""
+
+    source: Name
+    instance: str
+    status: Literal["ok", "degraded"]
+    detail: dict[str, str | int | float | None] = {}  # noqa: RUF012 (msgspec copies it)
+
+
+class GapWindow(Event, frozen=True, tag="gap"):
+    """A range [start, end) in which data may have been lost. No symbols means all."""
+
+    source: Name
+    symbols: tuple[Name, ...]
+    kind: Literal["ticks", "bidask"]
+    start: Moment
+    end: Moment
+    reason: str
+
+
+class ContractMapping(Event, frozen=True, tag="mapping"):
+    """The contract that a symbol follows in the session that opens at `session_ns`."""
+
+    source: Name
+    symbol: Name
+    contract: Name
+    session_ns: Instant
+
+
+class Quota(Event, frozen=True, tag="quota"):
+    """A vendor account's traffic."""
+
+    source: Name
+    connections: Long
+    used_bytes: Long
+    limit_bytes: Long
+    remaining_bytes: Long
+
+
+OpsEvent = Heartbeat | GapWindow | ContractMapping | Quota

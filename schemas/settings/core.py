@@ -1,0 +1,66 @@
+"""The settings that every part of twtick shares."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, PlainValidator, SecretStr
+
+from schemas.closed_days import ClosedDays
+from schemas.errors import InputError
+from schemas.local_stack import LOOPBACK, LocalStack
+from schemas.settings.base import EnvSettings
+
+
+def _closed_days(value: object) -> ClosedDays:
+    return value if isinstance(value, ClosedDays) else ClosedDays.parse(str(value))
+
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+LogLevel = Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)]
+
+
+class Settings(EnvSettings):
+    twtick_home: Folder = user_data_path("twtick")
+
+    kafka_bootstrap_servers: str | None = None
+    kafka_security_protocol: str | None = None
+    kafka_sasl_mechanism: str | None = None
+    kafka_sasl_username: str | None = None
+    kafka_sasl_password: SecretStr | None = None
+    kafka_ssl_ca_location: str | None = None
+    kafka_ssl_certificate_location: str | None = None
+    kafka_ssl_key_location: str | None = None
+    kafka_ssl_key_password: SecretStr | None = None
+
+    questdb_url: AnyHttpUrl | None = Field(None, repr=False)
+    questdb_pg_url: SecretStr | None = None
+
+    bar_grace_seconds: float = Field(2, ge=0, le=3600)
+    bar_revision_seconds: float = Field(120, ge=0, le=3600)
+    ticks_store_simtrade: bool = True
+    taifex_closed_days: Annotated[ClosedDays, PlainValidator(_closed_days)] = ClosedDays()
+
+    metrics_host: str = LOOPBACK
+    metrics_port: int = Field(9464, ge=0, le=65535)
+    log_level: LogLevel = "INFO"
+
+    @property
+    def kafka_servers(self) -> str:
+        return self.kafka_bootstrap_servers or self._local_stack("KAFKA_BOOTSTRAP_SERVERS").kafka
+
+    @property
+    def questdb_http(self) -> AnyHttpUrl:
+        return self.questdb_url or AnyHttpUrl(self._local_stack("QUESTDB_URL").questdb)
+
+    def recovery_dir(self, flow: str) -> Path:
+        return self.twtick_home / "recovery" / flow
+
+    def _local_stack(self, variable: str) -> LocalStack:
+        stack = LocalStack.read(self.twtick_home)
+        if stack is None:
+            raise InputError(
+                f"No servers are set up under {self.twtick_home}. "
+                f"Run `twtick up`, or set {variable}."
+            )
+        return stack

@@ -1,0 +1,1 @@
+"""A recorder of Taiwan's markets that can prove its record is complete."""

@@ -1,0 +1,1 @@
+"""A simulated market recorded end to end."""
