@@ -57,6 +57,9 @@ class ClockMark(Event, frozen=True, tag="clock"):
     end: bool = False
 
 
+Events = list[Tick | ClockMark]
+
+
 class Book(Event, frozen=True, tag="bidask"):
     """Up to five levels a side, best first."""
 

@@ -1,6 +1,6 @@
 """How every group of settings is read."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -20,10 +20,10 @@ class EnvSettings(BaseSettings):
     )
 
     @classmethod
-    def load(cls) -> Self:
+    def load(cls, **overrides: Any) -> Self:
         """Read the environment; the error names each variable that is wrong."""
         try:
-            return cls()
+            return cls(**overrides)
         except ValidationError as error:
             problems = (
                 f"{str(problem['loc'][0]).upper() if problem['loc'] else 'Settings'}: "

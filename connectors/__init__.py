@@ -1,0 +1,1 @@
+"""Sources, sinks and clients of outside systems."""

@@ -1,0 +1,1 @@
+"""Kafka topics, a source and an acknowledged publisher."""

@@ -1,0 +1,143 @@
+"""A Bytewax source that reads a topic in whole batches, keyed by partition."""
+
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+from msgspec import Struct, json
+
+from connectors import metrics
+from connectors.kafka.config import client_config
+from connectors.service import Service
+from schemas.batches import Polled
+
+BATCH_SIZE = 5000
+QUIET_AFTER_SECONDS = 0.1
+_BUSY_POLL = timedelta(milliseconds=2)
+_IDLE_POLL = timedelta(milliseconds=20)
+
+_CONSUMER_CONFIG = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "fetch.queue.backoff.ms": 10,
+    "queued.max.messages.kbytes": 16_384,
+    "topic.metadata.refresh.interval.ms": 10_000,
+}
+
+
+class _Position(Struct):
+    """The recovery snapshot of one partition."""
+
+    offset: int = OFFSET_BEGINNING
+    version: int = 1
+
+
+class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
+    def __init__(
+        self, service: Service, topic: str, partition: int, group: str, position: _Position
+    ) -> None:
+        self._service, self._topic, self._partition = service, topic, partition
+        self._offset = position.offset
+        self._to_commit: int | None = None
+        self._behind = False
+        self._last_data_at: float | None = None
+        self._lag_messages = metrics.LAG_MESSAGES.labels(topic, partition)
+        self._lag_seconds = metrics.LAG_SECONDS.labels(topic, partition)
+        self._consumer = Consumer(
+            client_config(service.settings)
+            | _CONSUMER_CONFIG
+            | {"group.id": group, "error_cb": self._on_client_error}
+        )
+        self._consumer.assign([self._at(self._offset)])
+
+    def next_batch(self) -> list[tuple[str, Polled]]:
+        if self._service.stopping.is_set():
+            raise StopIteration
+        self._service.health.progressed()
+        if self._to_commit is not None:
+            # Bytewax polls again only after every sink has flushed the snapshot's epoch.
+            self._consumer.commit(offsets=[self._at(self._to_commit)], asynchronous=True)
+            self._to_commit = None
+        messages = self._consumer.consume(BATCH_SIZE, timeout=0)
+        if any(map(Message.error, messages)):
+            messages = self._without_errors(messages)
+        if messages:
+            return [(str(self._partition), self._polled(messages))]
+        if self._last_data_at and time.monotonic() - self._last_data_at > QUIET_AFTER_SECONDS:
+            # The sink has no timer of its own, so tell it to flush what it holds.
+            self._last_data_at = None
+            return [(str(self._partition), Polled(self._topic, self._partition, [], (), []))]
+        self._behind = False
+        return []
+
+    def next_awake(self) -> datetime:
+        now = datetime.now(UTC)
+        return now if self._behind else now + (_BUSY_POLL if self._last_data_at else _IDLE_POLL)
+
+    def snapshot(self) -> bytes:
+        if self._offset >= 0:
+            self._to_commit = self._offset
+        return json.encode(_Position(self._offset))
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _at(self, offset: int) -> TopicPartition:
+        return TopicPartition(self._topic, self._partition, offset)
+
+    def _polled(self, messages: list[Message]) -> Polled:
+        first, last = messages[0].offset() or 0, messages[-1].offset() or 0
+        offsets: Sequence[int] = range(first, last + 1)
+        if len(offsets) != len(messages):
+            offsets = [message.offset() or 0 for message in messages]
+        appended_ms = [message.timestamp()[1] for message in messages]
+        self._offset, self._last_data_at = last + 1, time.monotonic()
+        _, end = self._consumer.get_watermark_offsets(self._at(0), cached=True)
+        lag = max(0, end - self._offset)
+        lag_seconds = max(0.0, time.time() - appended_ms[-1] / 1000) if lag else 0.0
+        self._behind = lag > 0
+        self._lag_messages.set(lag)
+        self._lag_seconds.set(lag_seconds)
+        self._service.detail[f"lag:{self._topic}:{self._partition}"] = lag
+        values = [message.value() or b"" for message in messages]
+        return Polled(self._topic, self._partition, values, offsets, appended_ms, self._behind)
+
+    def _without_errors(self, messages: list[Message]) -> list[Message]:
+        for error in filter(None, map(Message.error, messages)):
+            if error.code() == KafkaError._AUTO_OFFSET_RESET:
+                self._start_again()
+                return []
+            self._service.health.failed("kafka", error.str())
+        return [message for message in messages if not message.error()]
+
+    def _start_again(self) -> None:
+        self._service.health.failed(
+            "kafka",
+            f"{self._topic} [{self._partition}] no longer holds offset {self._offset}; messages "
+            "may be lost. Reading on from the earliest offset.",
+        )
+        self._offset = OFFSET_BEGINNING
+        self._consumer.assign([self._at(self._offset)])
+
+    def _on_client_error(self, error: KafkaError) -> None:
+        if error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION):
+            self._service.health.failed("kafka", error.str())
+
+
+class KafkaSource(FixedPartitionedSource[tuple[str, Polled], bytes]):
+    """Offsets live in the recovery snapshot; `group` only shows them to lag tools."""
+
+    def __init__(self, service: Service, topic: str, group: str) -> None:
+        self._service, self._topic, self._group = service, topic, group
+
+    def list_parts(self) -> list[str]:
+        return [str(number) for number in range(self._service.partition_count(self._topic))]
+
+    def build_part(
+        self, step_id: str, for_part: str, resume_state: bytes | None
+    ) -> _KafkaPartition:
+        position = json.decode(resume_state, type=_Position) if resume_state else _Position()
+        return _KafkaPartition(self._service, self._topic, int(for_part), self._group, position)

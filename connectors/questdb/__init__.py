@@ -1,0 +1,1 @@
+"""QuestDB reads and writes."""

@@ -1,0 +1,119 @@
+"""SQL over QuestDB's PostgreSQL wire, where values travel as bind parameters."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import psycopg
+import requests
+from psycopg.conninfo import make_conninfo
+
+from schemas.errors import UnavailableError
+from schemas.instants import DAY_NS
+from schemas.settings import Settings
+from schemas.tables import RowT, Table, migration_statements
+
+_TIMEOUT_SECONDS = 10
+_MAX_BOUND_SYMBOLS = 1000
+
+
+def pg_conninfo(settings: Settings) -> str:
+    """QUESTDB_PG_URL, or else the default account on the port that the server says it uses."""
+    if settings.questdb_pg_url:
+        return settings.questdb_pg_url.get_secret_value()
+    url = settings.questdb_http
+    query = "SELECT value FROM (SHOW PARAMETERS) WHERE property_path = 'pg.net.bind.to'"
+    try:
+        reply = requests.get(
+            f"{str(url).rstrip('/')}/exec", params={"query": query}, timeout=_TIMEOUT_SECONDS
+        )
+        reply.raise_for_status()
+        port = reply.json()["dataset"][0][0].rpartition(":")[2]
+    except (requests.RequestException, LookupError) as error:
+        raise UnavailableError(
+            f"QuestDB at {url.host}:{url.port} did not answer ({type(error).__name__})"
+        ) from None
+    return make_conninfo(host=url.host, port=port, user="admin", password="quest", dbname="qdb")
+
+
+class Reader:
+    """One connection, opened on first use and again after a failure. Not for several threads."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        """Select a timestamp as `ts::long`: the wire's own type has no nanoseconds."""
+        try:
+            if self._connection is None:
+                self._connection = psycopg.connect(
+                    pg_conninfo(self._settings),
+                    autocommit=True,
+                    connect_timeout=_TIMEOUT_SECONDS,
+                    prepare_threshold=None,
+                )
+            cursor = self._connection.execute(sql.encode(), values or None, binary=True)
+            return cursor.fetchall() if cursor.description else []
+        except psycopg.Error as error:
+            self.close()
+            raise UnavailableError(f"QuestDB: {' '.join(str(error).split())}") from None
+
+    def migrate(self) -> None:
+        """Bring the tables up to date, creating any that are missing."""
+        for statement in migration_statements():
+            self.query(statement)
+
+    def wait_applied(self, table: str) -> None:
+        """Return once every acknowledged write is visible. Fails while the table is suspended."""
+        self.query(f"SELECT wait_wal_table('{table}')")
+
+    def transaction_count(self, table: str) -> int:
+        [(count,)] = self.query("SELECT sequencerTxn FROM wal_tables() WHERE name = %s", [table])
+        return int(count)
+
+    def rows(
+        self, table: Table[RowT], where: str, values: Sequence[object] = (), **unstored: object
+    ) -> list[RowT]:
+        """Typed rows. `unstored` supplies what the table lacks, such as a tick's `stream`."""
+        names = table.stored_fields
+        columns = ", ".join("ts::long" if name == "ts_ns" else f'"{name}"' for name in names)
+        found = self.query(f"SELECT {columns} FROM {table.name} WHERE {where}", values)
+        return [table.row_type(**dict(zip(names, row, strict=True)), **unstored) for row in found]
+
+    def rows_around(
+        self,
+        table: Table[RowT],
+        keys: Iterable[tuple[str, int]],
+        where: str = "true",
+        values: Sequence[object] = (),
+    ) -> list[RowT]:
+        """The rows at these (symbol, ts_ns) keys and some between, read a range at a time."""
+        days: dict[int, tuple[set[str], list[int]]] = defaultdict(lambda: (set(), []))
+        for symbol, ts_ns in keys:
+            symbols, times = days[ts_ns // DAY_NS]
+            symbols.add(symbol)
+            times.append(ts_ns)
+        found: list[RowT] = []
+        for symbols, times in days.values():
+            remaining = iter(symbols)
+            while chunk := list(islice(remaining, _MAX_BOUND_SYMBOLS)):
+                in_range = f"{time_range(min(times), max(times) + 1)} AND {one_of('symbol', chunk)}"
+                found += self.rows(table, f"{in_range} AND {where}", [*chunk, *values])
+        return found
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+
+def time_range(start_ns: int, end_ns: int) -> str:
+    """[start, end) as a condition that lets QuestDB skip partitions."""
+    return f"ts >= {start_ns:d}::timestamp_ns AND ts < {end_ns:d}::timestamp_ns"
+
+
+def one_of(column: str, values: Sequence[object]) -> str:
+    """A condition with one placeholder for each value."""
+    return f"{column} IN ({', '.join(['%s'] * len(values))})"

@@ -1,0 +1,37 @@
+"""Bytewax's recovery folder."""
+
+import logging
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from bytewax.recovery import init_db_dir
+
+# Fixed at creation. One is enough for any number of workers, since snapshots are small.
+_PARTITIONS = 1
+DIRECTORY_VARIABLE = "BYTEWAX_RECOVERY_DIRECTORY"
+
+log = logging.getLogger("twtick")
+
+
+def ensure_recovery(folder: Path) -> None:
+    """Create the recovery partitions unless they exist. A crash cannot leave half of one."""
+    if any(folder.glob("part-*.sqlite3")):
+        return
+    draft = folder / f"new-{os.getpid()}"
+    draft.mkdir(parents=True, exist_ok=True)
+    init_db_dir(draft, _PARTITIONS)
+    for partition in draft.glob("part-*.sqlite3"):
+        partition.replace(folder / partition.name)
+    shutil.rmtree(draft)
+
+
+def warn_without_recovery() -> None:
+    """Bytewax does not tell a flow how it was started, so look where Bytewax looks."""
+    flags = (flag.startswith(("-r", "--recovery")) for flag in sys.argv[1:])
+    if not any(flags) and not os.environ.get(DIRECTORY_VARIABLE):
+        log.warning(
+            "Started without recovery: each start reads Kafka again from the earliest offset. "
+            "`twtick run bars` sets recovery up."
+        )

@@ -1,0 +1,1 @@
+"""TAIFEX time-and-sales files as a source of ticks."""

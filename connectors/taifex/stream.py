@@ -1,0 +1,73 @@
+"""A file's trades as one stream of ticks and clock marks, the same each time it is read."""
+
+from collections.abc import Iterator
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from connectors.taifex.trades import Trades
+from market.calendar import Calendar
+from market.expiry import symbol_of
+from market.sessions import session_at
+from schemas.events import FILE_SOURCE, ClockMark, Events, Tick
+from schemas.instants import MINUTE_NS
+
+_MAX_BATCH = 10_000
+
+
+def _symbols(calendar: Calendar, trades: Trades) -> tuple[NDArray[np.object_], int]:
+    """Each trade's symbol, which can change with the session, and the first session's open."""
+    symbols = np.empty(len(trades), dtype=object)
+    by_contract = np.argsort(trades.contract, kind="stable")
+    bounds = np.cumsum(np.bincount(trades.contract, minlength=len(trades.contracts)))
+    opens_ns = int(trades.ts_ns[0])
+    for contract, rows in zip(trades.contracts, np.split(by_contract, bounds[:-1]), strict=True):
+        times, start = trades.ts_ns[rows], 0
+        while start < len(rows):
+            session = session_at(calendar, str(contract), int(times[start]))
+            end = int(np.searchsorted(times, session.reach_end_ns))
+            symbols[rows[start:end]] = symbol_of(calendar, contract, session.day, session.kind)
+            opens_ns, start = min(opens_ns, session.start_ns), end
+    return symbols, opens_ns
+
+
+def file_events(
+    trades: Trades, calendar: Calendar, stream: str, grace_ns: int, step_ns: int | None = None
+) -> Iterator[Events]:
+    """Batches in time order, from a mark at the open to one that ends the stream.
+
+    Each minute with a trade gets a mark at its end plus the grace, which is then its bars'
+    `known_ns`. With `step_ns`, so does the end of each such step that has a trade.
+    """
+    if not len(trades):
+        return
+    symbols, opens_ns = _symbols(calendar, trades)
+    contracts = np.array(list(map(str, trades.contracts)), dtype=object)[trades.contract]
+    marks = np.unique(trades.ts_ns // MINUTE_NS + 1) * MINUTE_NS + grace_ns
+    if step_ns:
+        steps = np.unique(trades.ts_ns // step_ns + 1) * step_ns
+        marks = np.union1d(marks, steps[steps < marks[-1]])
+
+    def ticks(rows: slice) -> Events:
+        return list(
+            map(
+                Tick,
+                trades.ts_ns[rows].tolist(),
+                symbols[rows].tolist(),
+                contracts[rows].tolist(),
+                repeat(FILE_SOURCE),
+                repeat(stream),
+                trades.seq[rows].tolist(),
+                trades.price[rows].tolist(),
+                trades.volume[rows].tolist(),
+            )
+        )
+
+    yield [ClockMark(opens_ns, FILE_SOURCE, stream)]
+    start, last_ns = 0, int(marks[-1])
+    for mark_ns, end in zip(marks.tolist(), trades.ts_ns.searchsorted(marks).tolist(), strict=True):
+        while end - start > _MAX_BATCH:
+            yield ticks(slice(start, start := start + _MAX_BATCH))
+        yield [*ticks(slice(start, end)), ClockMark(mark_ns, FILE_SOURCE, stream, mark_ns == last_ns)]
+        start = end

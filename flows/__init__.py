@@ -1,0 +1,1 @@
+"""One Bytewax dataflow a file."""

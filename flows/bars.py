@@ -1,0 +1,30 @@
+"""Kafka to QuestDB: `twtick run bars`, or `python -m bytewax.run flows.bars`."""
+
+from bytewax import operators as op
+from bytewax.dataflow import Dataflow
+
+from connectors.kafka.source import KafkaSource
+from connectors.record_sink import RecordSink
+from connectors.recovery import warn_without_recovery
+from connectors.service import Service
+from operators.passthrough import book_rows, ops_rows
+from operators.rules import BarRules
+from operators.steps.bars import build_bars
+from schemas.settings import Settings
+from schemas.topics import BARS_GROUP, BIDASK, OPS, TICKS
+
+service = Service("bars", Settings.load())
+service.on_start.append(warn_without_recovery)
+
+# Recovery snapshots are filed under these step names, so they never change.
+flow = Dataflow("bars")
+ticks = op.input("ticks", flow, KafkaSource(service, TICKS, BARS_GROUP))
+books = op.input("books", flow, KafkaSource(service, BIDASK, BARS_GROUP))
+ops = op.input("ops", flow, KafkaSource(service, OPS, BARS_GROUP))
+records = op.merge(
+    "records",
+    build_bars("bars", ticks, BarRules.of(service.settings)),
+    op.map_value("book_rows", books, book_rows),
+    op.map_value("ops_rows", ops, ops_rows),
+)
+op.output("store", records, RecordSink(service))

@@ -1,0 +1,1 @@
+"""Stream logic in plain Python; `steps` wraps it for Bytewax."""

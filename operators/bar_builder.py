@@ -1,0 +1,119 @@
+"""The arithmetic of one bar. When it closes is decided in `stream_bars`."""
+
+from array import array
+from bisect import bisect_left
+
+from msgspec import Struct
+
+from schemas.events import BUYER_INITIATED, FILE_SOURCE, SELLER_INITIATED, Bar, Tick
+
+# Turnover is summed in whole millionths, so vwap does not depend on the order of arrival.
+_PRICE_SCALE = 1_000_000
+
+
+class BarBuilder(Struct, array_like=True, gc=False):
+    """A tick's `position` packs its time within the minute and its seq into one sortable integer.
+
+    Positions are the duplicate memory: 8 bytes for each tick that came in order, and a set for
+    the few that did not.
+    """
+
+    minute_ns: int
+    symbol: str
+    contract: str
+    first_position: int
+    last_position: int
+    open: float
+    high: float
+    low: float
+    close: float
+    sided: bool
+    in_order: array  # type: ignore[type-arg]  # Not subscriptable before Python 3.12.
+    out_of_order: set[int] | None = None
+    volume: int = 0
+    turnover: int = 0
+    tick_count: int = 0
+    buy_volume: int = 0
+    sell_volume: int = 0
+    total_volume: int | None = None
+    flagged: bool = False
+    short: bool = False
+    revision: int = 0  # Of the next final bar.
+    # As last published, to tell when there is news.
+    shown_count: int = 0
+    final_count: int = 0
+    final_gap: int | None = None
+
+    @classmethod
+    def starting_with(cls, tick: Tick, minute_ns: int, position: int) -> "BarBuilder":
+        """An empty bar, ready for `add(tick, position)`."""
+        price, sided = tick.price, tick.source != FILE_SOURCE
+        return cls(
+            minute_ns, tick.symbol, tick.contract, position, -1,
+            price, price, price, price, sided, array("q"),
+        )  # fmt: skip
+
+    def add(self, tick: Tick, position: int) -> bool:
+        """Count a trade, unless it has been counted already."""
+        price, volume = tick.price, tick.volume
+        if position > self.last_position:
+            self.in_order.append(position)
+            self.last_position, self.close, self.contract = position, price, tick.contract
+        elif not self._admit_out_of_order(position):
+            return False
+        elif position < self.first_position:
+            self.first_position, self.open = position, price
+        if price > self.high:
+            self.high = price
+        elif price < self.low:
+            self.low = price
+        self.volume += volume
+        self.turnover += round(price * _PRICE_SCALE) * volume
+        self.tick_count += 1
+        if self.sided:
+            self._add_side(tick.tick_type, volume)
+        total = tick.total_volume
+        if total is not None and (self.total_volume is None or total > self.total_volume):
+            self.total_volume = total
+        return True
+
+    def _add_side(self, tick_type: int | None, volume: int) -> None:
+        if tick_type == BUYER_INITIATED:
+            self.buy_volume += volume
+        elif tick_type == SELLER_INITIATED:
+            self.sell_volume += volume
+        elif tick_type is None:
+            self.sided = False
+
+    def _admit_out_of_order(self, position: int) -> bool:
+        if self.in_order[bisect_left(self.in_order, position)] == position:
+            return False
+        if self.out_of_order is None:
+            self.out_of_order = set()
+        elif position in self.out_of_order:
+            return False
+        self.out_of_order.add(position)
+        return True
+
+    def build(self, source: str, volume_gap: int | None, known_ns: int, final: bool) -> Bar:
+        return Bar(
+            ts_ns=self.minute_ns,
+            symbol=self.symbol,
+            contract=self.contract,
+            source=source,
+            open=self.open,
+            high=self.high,
+            low=self.low,
+            close=self.close,
+            volume=self.volume,
+            vwap=self.turnover / (self.volume * _PRICE_SCALE),
+            tick_count=self.tick_count,
+            buy_volume=self.buy_volume if self.sided else None,
+            sell_volume=self.sell_volume if self.sided else None,
+            total_volume=self.total_volume,
+            volume_gap=volume_gap,
+            revision=self.revision,
+            status="short" if self.short else "flagged" if self.flagged else "ok",
+            known_ns=known_ns,
+            final=final,
+        )

@@ -1,0 +1,1 @@
+"""Thin Bytewax wrappers around the operators."""

@@ -1,0 +1,215 @@
+"""The bars of one stream in one partition: when each closes, is revised and is forgotten."""
+
+from msgspec import Struct
+
+from market.sessions import Session
+from operators.bar_builder import BarBuilder
+from operators.coverage import CoverageCounter, Tally
+from operators.rules import BarRules
+from schemas.batches import Records
+from schemas.events import SEQ_BITS, ClockMark, Tick
+from schemas.instants import DAY_NS, MINUTE_NS
+from schemas.tables import OpsRow
+
+
+class Baseline(Struct, array_like=True, frozen=True, gc=False):
+    """What volume_gap needs of a symbol's last forgotten bar."""
+
+    minute_ns: int
+    contract: str
+    total_volume: int | None
+
+
+class StreamState(Struct):
+    source: str
+    name: str
+    began_ns: int
+    watched_since_ns: int
+    watermark_ns: int = 0
+    heard_ms: int = 0
+    silent: bool = False
+    bars: list[BarBuilder] = []
+    baselines: dict[str, Baseline] = {}
+    tallies: list[Tally] = []
+
+
+class StreamBars:
+    def __init__(self, rules: BarRules, state: StreamState) -> None:
+        self.heard_ms = state.heard_ms
+        self.silent = state.silent
+        self.coverage = CoverageCounter(
+            rules.calendar, state.source, state.watched_since_ns, state.tallies
+        )
+        self._rules = rules
+        self._source, self._name, self._began_ns = state.source, state.name, state.began_ns
+        self._watermark_ns = state.watermark_ns
+        self._baselines = state.baselines
+        self._minutes: dict[int, dict[str, BarBuilder]] = {}
+        for bar in state.bars:
+            self._minutes.setdefault(bar.minute_ns, {})[bar.symbol] = bar
+        self._set_horizons()
+
+    def state(self) -> StreamState:
+        """Shares its bars and tallies with this stream, so encode it before the next event."""
+        return StreamState(
+            source=self._source,
+            name=self._name,
+            began_ns=self._began_ns,
+            watched_since_ns=self.coverage.watched_since_ns,
+            watermark_ns=self._watermark_ns,
+            heard_ms=self.heard_ms,
+            silent=self.silent,
+            bars=[bar for bars in self._minutes.values() for bar in bars.values()],
+            baselines=self._baselines,
+            tallies=list(self.coverage.tallies.values()),
+        )
+
+    def on_tick(self, tick: Tick, out: Records) -> None:
+        ts_ns = tick.ts_ns
+        if tick.status != "ok" and tick.status != "flagged":
+            out.ticks.append(tick)
+            return
+        if ts_ns > self._watermark_ns:
+            self._watermark_ns = ts_ns
+            if ts_ns >= self._due_ns:
+                self._pass_horizons(out)
+        if tick.simtrade:
+            self._on_trial_match(tick, out)
+            return
+        within_minute_ns = ts_ns % MINUTE_NS
+        minute_ns = ts_ns - within_minute_ns
+        position = within_minute_ns << SEQ_BITS | tick.seq
+        bars = self._minutes.get(minute_ns)
+        if bars is None:
+            if minute_ns < self._revisable_from_ns:
+                self._drop_late(tick, minute_ns, out)
+                return
+            bars = self._minutes[minute_ns] = {}
+        bar = bars.get(tick.symbol)
+        if bar is None:
+            bar = bars[tick.symbol] = BarBuilder.starting_with(tick, minute_ns, position)
+        if not bar.add(tick, position):
+            self._on_repeat(tick, out)
+            return
+        out.ticks.append(tick)
+        if tick.status == "flagged":
+            bar.flagged = True
+        if minute_ns < self._open_from_ns:
+            self._revise(bar, out)
+
+    def on_mark(self, mark: ClockMark, out: Records) -> None:
+        self._watermark_ns = max(self._watermark_ns, mark.ts_ns)
+        if self._watermark_ns >= self._due_ns:
+            self._pass_horizons(out)
+        if mark.end:
+            for bar in self._unpublished():
+                self._publish(bar, out)
+            out.coverage += self.coverage.retire(None)
+        elif self._rules.show_forming:
+            for bar in self._unpublished():
+                if bar.shown_count != bar.tick_count and not bar.revision:
+                    bar.shown_count = bar.tick_count
+                    out.forming.append(bar.build(self._source, None, self._watermark_ns, False))
+
+    def fall_silent(self, out: Records) -> None:
+        """Close the open bars as short. Should the stream return, its ticks revise them."""
+        self.silent = True
+        for bar in self._unpublished():
+            bar.short = True
+            self._publish(bar, out)
+
+    def resume(self, ts_ns: int) -> None:
+        self.silent = False
+        self.coverage.watched_since_ns = ts_ns
+
+    def _set_horizons(self) -> None:
+        closed_ns = self._watermark_ns - self._rules.grace_ns
+        final_ns = closed_ns - self._rules.revision_ns
+        self._open_from_ns = closed_ns - closed_ns % MINUTE_NS
+        self._revisable_from_ns = final_ns - final_ns % MINUTE_NS
+        step_ns = MINUTE_NS - max(closed_ns % MINUTE_NS, final_ns % MINUTE_NS)
+        self._due_ns = self._watermark_ns + step_ns
+
+    def _pass_horizons(self, out: Records) -> None:
+        previous_day = self._open_from_ns // DAY_NS
+        self._set_horizons()
+        for bar in self._unpublished():
+            if bar.minute_ns >= self._open_from_ns:
+                break
+            self._publish(bar, out)
+        for minute_ns in sorted(self._minutes):
+            if minute_ns < self._revisable_from_ns:
+                self._forget(minute_ns)
+        if self._open_from_ns // DAY_NS > previous_day:
+            out.coverage += self.coverage.retire(self._watermark_ns)
+
+    def _forget(self, minute_ns: int) -> None:
+        for symbol, bar in self._minutes.pop(minute_ns).items():
+            self._baselines[symbol] = Baseline(minute_ns, bar.contract, bar.total_volume)
+
+    def _unpublished(self) -> list[BarBuilder]:
+        """The bars with ticks that no final bar has reported, oldest first."""
+        return [
+            bar
+            for minute_ns in sorted(self._minutes)
+            for bar in self._minutes[minute_ns].values()
+            if bar.tick_count != bar.final_count
+        ]
+
+    def _publish(self, bar: BarBuilder, out: Records) -> None:
+        session, tally = self.coverage.touch(bar.symbol, bar.minute_ns)
+        if not bar.revision and session.expects(bar.minute_ns):
+            tally.stored_minutes += 1
+        tally.ticks += bar.tick_count - bar.final_count
+        bar.final_count, bar.final_gap = bar.tick_count, self._volume_gap(bar, session)
+        out.bars.append(bar.build(self._source, bar.final_gap, self._watermark_ns, True))
+        bar.revision += 1
+
+    def _revise(self, bar: BarBuilder, out: Records) -> None:
+        self._publish(bar, out)
+        later = (self._minutes[m].get(bar.symbol) for m in sorted(self._minutes) if m > bar.minute_ns)
+        following = next(filter(None, later), None)
+        if following is not None and following.revision:
+            session, _ = self.coverage.touch(bar.symbol, following.minute_ns)
+            if self._volume_gap(following, session) != following.final_gap:
+                self._publish(following, out)
+
+    def _previous(self, bar: BarBuilder) -> BarBuilder | Baseline | None:
+        for minute_ns in sorted(self._minutes, reverse=True):
+            if minute_ns < bar.minute_ns and bar.symbol in self._minutes[minute_ns]:
+                return self._minutes[minute_ns][bar.symbol]
+        return self._baselines.get(bar.symbol)
+
+    def _volume_gap(self, bar: BarBuilder, session: Session) -> int | None:
+        if bar.total_volume is None:
+            return None
+        earlier_lots = bar.total_volume - bar.volume
+        previous = self._previous(bar)
+        if previous is None or previous.minute_ns < session.reach_start_ns:
+            # A stream that joined mid-session cannot tell lost lots from those before its time.
+            saw_the_open = self._began_ns < session.start_ns + MINUTE_NS
+            return earlier_lots if saw_the_open or earlier_lots <= 0 else None
+        if previous.contract != bar.contract:
+            return earlier_lots
+        return None if previous.total_volume is None else earlier_lots - previous.total_volume
+
+    def _on_trial_match(self, tick: Tick, out: Records) -> None:
+        self.coverage.touch(tick.symbol, tick.ts_ns)[1].simtrades += 1
+        if self._rules.store_simtrade:
+            out.ticks.append(tick)
+        else:
+            out.drops["simtrade"] += 1
+
+    def _on_repeat(self, tick: Tick, out: Records) -> None:
+        if tick.rev:  # A correction is stored; its minute is then rebuilt from stored ticks.
+            out.ticks.append(tick)
+            return
+        self.coverage.touch(tick.symbol, tick.ts_ns)[1].duplicates += 1
+        out.drops["duplicate"] += 1
+
+    def _drop_late(self, tick: Tick, minute_ns: int, out: Records) -> None:
+        self.coverage.touch(tick.symbol, tick.ts_ns)[1].dropped_late += 1
+        out.drops["dropped_late"] += 1
+        out.ticks.append(tick)
+        identity = f"{tick.ts_ns}:{tick.seq}"
+        out.ops.append(OpsRow(minute_ns, "dropped_late", self._source, tick.symbol, identity))

@@ -1,0 +1,3 @@
+from twtick.cli.app import main
+
+main()

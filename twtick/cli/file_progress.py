@@ -1,0 +1,75 @@
+"""Reads the files named on a command line, showing progress."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Self
+
+import typer
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from connectors.taifex.table import FileError
+from connectors.taifex.trades import Trades, read_trades
+from schemas.errors import InputError
+from schemas.events import ClockMark, Events
+from twtick.cli.console import console
+
+FilesArgument = Annotated[
+    list[Path], typer.Argument(help="TAIFEX time-and-sales files: zip, csv or rpt.")
+]
+
+
+class FileProgress:
+    """An unreadable file does not stop the others: it is reported, and fails the command at the end."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        self.trade_count = 0
+        self._paths = paths
+        self._unreadable = 0
+        self._under_way: deque[tuple[Path, Trades]] = deque()
+        self._progress = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._task = self._progress.add_task("", total=len(paths))
+
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        if not self._progress.disable:
+            self._progress.stop()
+        if self._unreadable and error_type is None:
+            raise InputError(f"{self._unreadable} of {len(self._paths)} files could not be read")
+
+    def __iter__(self) -> Iterator[Trades]:
+        for path in self._paths:
+            try:
+                trades = read_trades(path)
+            except FileError as error:
+                self._unreadable += 1
+                console.print(str(error), style="red")
+                continue
+            if len(trades):
+                self._under_way.append((path, trades))
+                yield trades
+            else:
+                self._report(path, trades)
+
+    def advance(self, events: Events) -> None:
+        """Count a batch of the oldest unfinished file as done."""
+        path, trades = self._under_way[0]
+        ticks = sum(not isinstance(event, ClockMark) for event in events)
+        self._progress.update(self._task, description=path.name, advance=ticks / len(trades))
+        if isinstance(events[-1], ClockMark) and events[-1].end:
+            self._report(*self._under_way.popleft())
+
+    def _report(self, path: Path, trades: Trades) -> None:
+        self.trade_count += len(trades)
+        console.print(f"{path}: {len(trades):,} trades; {trades.spread_rows:,} spread rows left out")
