@@ -1,4 +1,4 @@
-"""What a long-running process has around its work: health, metrics, a heartbeat and a way to stop."""
+"""What surrounds a long-running process: health, metrics, a heartbeat and a way to stop."""
 
 import os
 import socket

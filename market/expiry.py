@@ -25,7 +25,8 @@ def expiry_date(calendar: Calendar, contract: Contract) -> date | None:
     """The last trading day, postponed if its day is closed. None where we lack the rule."""
     if not has_expiry_rule(contract.root):
         return None
-    weekday, nth = contract.week or _MONTHLY
+    week = contract.week or _MONTHLY
+    weekday, nth = week[0], week[1]
     first = date(contract.year, contract.month, 1)
     days = (_WEEKDAYS[weekday] - first.weekday()) % 7 + 7 * (int(nth) - 1)
     return calendar.on_or_after(first + timedelta(days=days))

@@ -90,7 +90,7 @@ class Decoder(Generic[EventT]):
         for event in events:
             if event.ts_ns > latest_ns:
                 return None
-            if type(event) is Tick and not (event.volume and event.price):
+            if isinstance(event, Tick) and not (event.volume and event.price):
                 return None
         return events if set(map(type, events)).issubset(self._types) else None
 
@@ -110,7 +110,9 @@ class Decoder(Generic[EventT]):
             if not getattr(event, field, "").isprintable():
                 raise _RefusedError("invalid", f"`{field}` holds an unprintable character")
         if _is_empty_trade(event):
-            raise _RefusedError("invalid", "a trade needs a volume of 1 or more and a price above 0")
+            raise _RefusedError(
+                "invalid", "a trade needs a volume of 1 or more and a price above 0"
+            )
         if event.ts_ns > (appended_ms + MAX_AHEAD_MS) * MILLISECOND_NS:
             appended = to_iso(appended_ms * MILLISECOND_NS)
             raise _RefusedError("future", f"stamped {to_iso(event.ts_ns)}, appended {appended}")

@@ -167,7 +167,9 @@ class StreamBars:
 
     def _revise(self, bar: BarBuilder, out: Records) -> None:
         self._publish(bar, out)
-        later = (self._minutes[m].get(bar.symbol) for m in sorted(self._minutes) if m > bar.minute_ns)
+        later = (
+            self._minutes[m].get(bar.symbol) for m in sorted(self._minutes) if m > bar.minute_ns
+        )
         following = next(filter(None, later), None)
         if following is not None and following.revision:
             session, _ = self.coverage.touch(bar.symbol, following.minute_ns)

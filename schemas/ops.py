@@ -44,4 +44,12 @@ class Quota(Event, frozen=True, tag="quota"):
     remaining_bytes: Long
 
 
-OpsEvent = Heartbeat | GapWindow | ContractMapping | Quota
+class ShownSource(Event, frozen=True, tag="shown"):
+    """The source whose ticks a live view of `symbol` follows from now. None means it is stale."""
+
+    source: Name
+    symbol: Name
+    shown: Name | None
+
+
+OpsEvent = Heartbeat | GapWindow | ContractMapping | Quota | ShownSource

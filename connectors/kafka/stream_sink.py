@@ -17,7 +17,9 @@ def _give_up(problem: str) -> None:
 
 
 class _StreamPartition(StatelessSinkPartition[Events]):
-    def __init__(self, settings: Settings, partition_count: int, on_sent: Callable[[Events], None]) -> None:
+    def __init__(
+        self, settings: Settings, partition_count: int, on_sent: Callable[[Events], None]
+    ) -> None:
         self._on_sent = on_sent
         self._publisher = Publisher(settings, on_stall=_give_up)
         self._partition_count = partition_count

@@ -1,8 +1,9 @@
 """Creates the topics."""
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
+from tenacity import retry, stop_after_delay, wait_fixed
 
 from connectors.kafka.config import client_config
 from schemas import topics
@@ -21,8 +22,23 @@ def _new_topic(name: str) -> NewTopic:
     return NewTopic(name, topics.PARTITIONS[name], config=config)
 
 
+@retry(stop=stop_after_delay(_TIMEOUT_SECONDS), wait=wait_fixed(0.1), reraise=True)
+def _await_leaders(admin: AdminClient, counts: dict[str, int]) -> None:
+    """A new topic is listed a moment before it can be used."""
+    ends = {
+        TopicPartition(name, partition): OffsetSpec.latest()
+        for name, count in counts.items()
+        for partition in range(count)
+    }
+    for answer in admin.list_offsets(ends, request_timeout=_TIMEOUT_SECONDS).values():
+        answer.result()
+
+
 def ensure_topics(settings: Settings) -> dict[str, int]:
-    """Create those that are missing, and return each topic's actual number of partitions."""
+    """Create those that are missing, and return each topic's actual number of partitions.
+
+    Raises `UnavailableError` until every partition has a leader that answers.
+    """
     admin = AdminClient(client_config(settings))
     try:
         known = admin.list_topics(timeout=_TIMEOUT_SECONDS).topics
@@ -34,6 +50,7 @@ def ensure_topics(settings: Settings) -> dict[str, int]:
             if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise error
             counts[name] = topics.PARTITIONS[name]
+        _await_leaders(admin, counts)
     except KafkaException as error:
         raise UnavailableError(
             f"Kafka at {settings.kafka_servers}: {error.args[0].str()}"

@@ -69,5 +69,8 @@ def file_events(
     for mark_ns, end in zip(marks.tolist(), trades.ts_ns.searchsorted(marks).tolist(), strict=True):
         while end - start > _MAX_BATCH:
             yield ticks(slice(start, start := start + _MAX_BATCH))
-        yield [*ticks(slice(start, end)), ClockMark(mark_ns, FILE_SOURCE, stream, mark_ns == last_ns)]
+        yield [
+            *ticks(slice(start, end)),
+            ClockMark(mark_ns, FILE_SOURCE, stream, mark_ns == last_ns),
+        ]
         start = end

@@ -30,7 +30,10 @@ def _options(
 def build_app(first_argument: str = "") -> typer.Typer:
     """Loads only the module that is asked for, since some take a second to import."""
     app = typer.Typer(
-        callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
     )
     modules = {info.name.rstrip("_"): info.name for info in pkgutil.iter_modules(commands.__path__)}
     for module in [modules[first_argument]] if first_argument in modules else modules.values():

@@ -20,7 +20,7 @@ FilesArgument = Annotated[
 
 
 class FileProgress:
-    """An unreadable file does not stop the others: it is reported, and fails the command at the end."""
+    """An unreadable file is reported and fails the command, but only after the others are done."""
 
     def __init__(self, paths: list[Path]) -> None:
         self.trade_count = 0
@@ -72,4 +72,6 @@ class FileProgress:
 
     def _report(self, path: Path, trades: Trades) -> None:
         self.trade_count += len(trades)
-        console.print(f"{path}: {len(trades):,} trades; {trades.spread_rows:,} spread rows left out")
+        console.print(
+            f"{path}: {len(trades):,} trades; {trades.spread_rows:,} spread rows left out"
+        )

@@ -66,7 +66,9 @@ def fetch_jars(server: str, coordinates: str, report: Report) -> list[Path]:
             report(f"Fetching {coordinates.partition('+')[0]}")
             _download(coordinates, folder)
             if wrong := [jar.name for jar, digest in pins.items() if not _is_intact(jar, digest)]:
-                raise TwtickError(f"These jars do not have their pinned SHA-256: {', '.join(wrong)}")
+                raise TwtickError(
+                    f"These jars do not have their pinned SHA-256: {', '.join(wrong)}"
+                )
     return list(pins)
 
 

@@ -1,0 +1,72 @@
+"""Fixtures that give tests real servers and real data."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from schemas.settings import EnvSettings
+from tests.support.data import shared_data
+from tests.support.servers import Servers
+from twtick.stack.local import Stack
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def _setting_names(group=EnvSettings):
+    for subclass in group.__subclasses__():
+        yield from map(str.upper, subclass.model_fields)
+        yield from _setting_names(subclass)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_own_setup(tmp_path_factory):
+    """No test sees the developer's `.env`, keys or servers."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ.copy():
+            if name in set(_setting_names()) or name.startswith(("SHIOAJI_", "SJ_", "ALERT_")):
+                patch.delenv(name)
+        patch.setenv("TWTICK_HOME", str(tmp_path_factory.mktemp("unused_home")))
+        patch.chdir(tmp_path_factory.mktemp("cwd"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def futures_data():
+    return shared_data("futures")
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """Kafka and QuestDB. With TWTICK_TEST_HOME set, they live there and outlast the run."""
+    kept_home = os.environ.get("TWTICK_TEST_HOME")
+    stack = Stack(Path(kept_home or tmp_path_factory.mktemp("stack")), usual_ports=False)
+    try:
+        stack.up()
+        yield stack
+    finally:
+        if not kept_home:
+            stack.down()
+
+
+@pytest.fixture
+def servers(stack, tmp_path):
+    """Empty topics and tables, and a TWTICK_HOME of the test's own."""
+    with Servers(stack, tmp_path / "home") as servers:
+        yield servers
+
+
+@pytest.fixture(scope="module")
+def module_servers(stack, tmp_path_factory):
+    """As `servers`, for a module that loads data once. It must not use `servers` as well."""
+    with Servers(stack, tmp_path_factory.mktemp("home")) as servers:
+        yield servers
