@@ -1,0 +1,1 @@
+"""SinoPac's Shioaji: the account, its live feed and its history."""

@@ -1,0 +1,91 @@
+"""One login to Shioaji: its contracts and its quota."""
+
+import logging
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Self
+
+from connectors.shioaji.errors import ShioajiError, translated, without_keys
+from connectors.shioaji.sdk import Api, ApiFactory, real_api
+from market.contracts import parse_contract
+from schemas.ops import Quota
+from schemas.settings.shioaji import ShioajiSettings
+
+SOURCE = "shioaji"
+
+log = logging.getLogger("twtick")
+
+
+class Account:
+    """Takes one of a person's five connections until `log_out`, or the end of a `with` block.
+
+    Make any other call on `api` inside `calling`.
+    """
+
+    def __init__(self, api: Api, keys: tuple[str, str]) -> None:
+        self.api, self._keys = api, keys
+
+    @classmethod
+    def log_in(
+        cls, settings: ShioajiSettings, factory: ApiFactory = real_api, *, fresh: bool = False
+    ) -> Self:
+        """`fresh` asks for a whole 24 hours, where a cached token may have five left."""
+        api_key, secret_key = keys = settings.key_pair()
+        with translated("connection", keys):
+            account = cls(factory(settings.shioaji_simulation), keys)
+        try:
+            with account.calling("login"):
+                account.api.login(
+                    api_key=api_key,
+                    secret_key=secret_key,
+                    subscribe_trade=False,
+                    force_refresh=fresh,
+                )
+        except ShioajiError:
+            # A login that timed out may still hold a connection.
+            with suppress(ShioajiError), account.calling("logout"):
+                account.api.logout()
+            raise
+        return account
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.log_out()
+
+    def calling(self, action: str) -> AbstractContextManager[None]:
+        return translated(action, self._keys)
+
+    def printable(self, text: str) -> str:
+        return without_keys(text, self._keys)
+
+    def contract(self, name: str) -> Any | None:
+        """The SDK's contract for TXFR1, TXF202607, TXFG6 or 2330. None if it lists no such one."""
+        month = parse_contract(name)
+        code = month.short_code if month else name
+        with self.calling(f"lookup of {code}"):
+            found = self.api.contracts.get(code)
+            if found is None:
+                return None
+            if found.code != code:
+                raise ShioajiError(f"Shioaji answered a lookup of {code} with {found.code}")
+            # A code has one digit of the year, so TXF201607 would find TXF202607.
+            stated = month and getattr(self.api.contracts.info(found), "delivery_month", None)
+        if month and stated and stated[:4] != str(month.year):
+            return None
+        return found
+
+    def usage(self, now_ns: int) -> Quota:
+        with self.calling("usage"):
+            usage = self.api.usage()
+            counts = usage.connections, usage.bytes, usage.limit_bytes, usage.remaining_bytes
+            # An overdrawn quota must not make the event unreadable.
+            return Quota(now_ns, SOURCE, *(max(0, count) for count in counts))
+
+    def log_out(self) -> None:
+        """Never raises: there is nothing more to do with a connection that will not close."""
+        try:
+            with self.calling("logout"):
+                self.api.logout()
+        except ShioajiError as error:
+            log.warning("%s", error)

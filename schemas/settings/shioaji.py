@@ -1,0 +1,56 @@
+"""The Shioaji account, and what to record from it."""
+
+import re
+import unicodedata
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, PlainValidator, SecretStr
+
+from schemas.errors import InputError
+from schemas.settings.base import EnvSettings
+
+_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9.]{3,31}")
+
+
+def _symbols(value: object) -> tuple[str, ...]:
+    text = " ".join(value) if isinstance(value, list | tuple) else str(value)
+    # NFKC turns the full-width letters and commas of a Chinese keyboard into ASCII.
+    names = re.findall(r"""[^\s,;、\[\]"']+""", unicodedata.normalize("NFKC", text).upper())
+    for name in names or [text]:
+        if not _SYMBOL.fullmatch(name):
+            raise ValueError(f"{name[:40]!r} is not a symbol, such as TXFR1, TXF202607 or 2330")
+    return tuple(dict.fromkeys(names))
+
+
+def _trimmed(key: SecretStr) -> SecretStr:
+    """A key pasted into a file or a Kubernetes secret often ends with a newline."""
+    return SecretStr(key.get_secret_value().strip())
+
+
+Key = Annotated[SecretStr, AfterValidator(_trimmed)]
+
+
+class ShioajiSettings(EnvSettings):
+    shioaji_api_key: Key | None = None
+    shioaji_secret_key: Key | None = None
+    shioaji_simulation: bool = False
+    shioaji_max_subscriptions: int = Field(200, ge=1)
+
+    symbols: Annotated[tuple[str, ...], PlainValidator(_symbols)] = ("TXFR1",)
+    ingest_bidask: bool = True
+    ingest_queue_size: int = Field(200_000, ge=1)
+    ingest_max_failures: int = Field(10, ge=1)
+    ingest_silence_seconds: float = Field(120, ge=1)
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.shioaji_api_key and self.shioaji_secret_key)
+
+    def key_pair(self) -> tuple[str, str]:
+        """The API key and the secret key."""
+        if not self.shioaji_api_key or not self.shioaji_secret_key:
+            raise InputError(
+                "Shioaji needs SHIOAJI_API_KEY and SHIOAJI_SECRET_KEY. Create a key with market "
+                "data permission on SinoPac's API page, and put both in the environment or in .env."
+            )
+        return self.shioaji_api_key.get_secret_value(), self.shioaji_secret_key.get_secret_value()
