@@ -1,0 +1,85 @@
+"""The rows of `gaps`, `coverage_checks` and `backfill_runs`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from schemas.tables import Table
+
+KBAR_SOURCE = "kbars"
+HISTORY_SOURCE = "shioaji_history"
+# The source of the coverage row that counts a session's bars from every source together.
+RECORD_SOURCE = "record"
+
+CaseKind = Literal["missing", "window", "short", "volume_gap", "late", "books", "audit"]
+CaseStatus = Literal["detected", "unfillable", "filled", "confirmed", "closed", "permanent"]
+Reference = Literal["kbars", "taifex"]
+RunStatus = Literal["running", "done", "stopped", "failed"]
+
+OPEN_STATUSES = ("detected", "unfillable")
+OPEN_CASE_SQL = f"status IN {OPEN_STATUSES}"
+
+
+class GapCase(Struct, frozen=True, gc=False):
+    """A doubt about the minutes [ts_ns, end_ns) of one symbol, all in one session.
+
+    `reason` says what raised it and `note` what settled it, or why it is still open. `amount` is
+    the lots of a volume_gap, or the number of late ticks. `retry_ns` is when the vendor is next
+    asked: for kbars while the case is open, for ticks once kbars have filled it.
+    """
+
+    ts_ns: int
+    symbol: str
+    kind: CaseKind
+    end_ns: int
+    minutes: int
+    detected_ns: int
+    updated_ns: int
+    status: CaseStatus = "detected"
+    note: str | None = None
+    reason: str | None = None
+    amount: int | None = None
+    filled_minutes: int = 0
+    attempts: int = 0
+    retry_ns: int | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_STATUSES
+
+
+class CoverageCheck(Struct, frozen=True, gc=False):
+    """The audit of the session that opens at `ts_ns`. The status and counts are after repair."""
+
+    ts_ns: int
+    symbol: str
+    session: Literal["day", "night"]
+    reference: Reference
+    status: Literal["ok", "mismatch"]
+    expected_minutes: int
+    vendor_minutes: int
+    stored_minutes: int
+    repaired_minutes: int
+    differing_minutes: int
+    checked_ns: int
+
+
+class BackfillRun(Struct, frozen=True, gc=False):
+    """One command or one pass of the loop, begun at `ts_ns`, over [start_ns, end_ns)."""
+
+    ts_ns: int
+    id: str
+    command: str
+    requested_by: str
+    symbols: str | None = None
+    start_ns: int | None = None
+    end_ns: int | None = None
+    status: RunStatus = "running"
+    bars_written: int = 0
+    finished_ns: int | None = None
+    detail: str | None = None
+
+
+GAPS = Table("gaps", GapCase)
+COVERAGE_CHECKS = Table("coverage_checks", CoverageCheck)
+BACKFILL_RUNS = Table("backfill_runs", BackfillRun)
