@@ -5,26 +5,51 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from typing import TypeVar
 
 from bytewax.recovery import init_db_dir
+from filelock import FileLock
+from msgspec import Struct, json
+
+from schemas.errors import TwtickError
 
 # Fixed at creation. One is enough for any number of workers, since snapshots are small.
 _PARTITIONS = 1
 DIRECTORY_VARIABLE = "BYTEWAX_RECOVERY_DIRECTORY"
 
+T = TypeVar("T")
 log = logging.getLogger("twtick")
 
 
 def ensure_recovery(folder: Path) -> None:
     """Create the recovery partitions unless they exist. A crash cannot leave half of one."""
-    if any(folder.glob("part-*.sqlite3")):
-        return
-    draft = folder / f"new-{os.getpid()}"
-    draft.mkdir(parents=True, exist_ok=True)
-    init_db_dir(draft, _PARTITIONS)
-    for partition in draft.glob("part-*.sqlite3"):
-        partition.replace(folder / partition.name)
-    shutil.rmtree(draft)
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "setup.lock"):  # The processes of a cluster start together.
+        if any(folder.glob("part-*.sqlite3")):
+            return
+        draft = folder / "new"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        init_db_dir(draft, _PARTITIONS)
+        for partition in draft.glob("part-*.sqlite3"):
+            partition.replace(folder / partition.name)
+        shutil.rmtree(draft)
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def read_snapshot(snapshot: bytes, kind: type[T], newest_version: int) -> T:
+    """Refuses a format from a later release, whose fields may mean something else."""
+    version = json.decode(snapshot, type=_Versioned).version
+    if version > newest_version:
+        raise TwtickError(
+            f"The recovery snapshot has format {version} and this release reads up to format "
+            f"{newest_version}. Upgrade twtick, or remove the recovery folder to read Kafka "
+            "again from the start."
+        )
+    return json.decode(snapshot, type=kind)
 
 
 def warn_without_recovery() -> None:

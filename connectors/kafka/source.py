@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
-from msgspec import Struct, json
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from msgspec import json
 
 from connectors import metrics
 from connectors.kafka.config import client_config
+from connectors.kafka.position import Position, TopicWatch
 from connectors.service import Service
 from schemas.batches import Polled
 
@@ -28,30 +29,28 @@ _CONSUMER_CONFIG = {
 }
 
 
-class _Position(Struct):
-    """The recovery snapshot of one partition."""
-
-    offset: int = OFFSET_BEGINNING
-    version: int = 1
-
-
 class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
     def __init__(
-        self, service: Service, topic: str, partition: int, group: str, position: _Position
+        self, service: Service, watch: TopicWatch, partition: int, group: str, saved: Position
     ) -> None:
-        self._service, self._topic, self._partition = service, topic, partition
-        self._offset = position.offset
+        self._service, self._topic, self._partition = service, watch.topic, partition
+        self._watch, self._group = watch, group
+        self._position = watch.resume(partition, saved)
         self._to_commit: int | None = None
         self._behind = False
         self._last_data_at: float | None = None
-        self._lag_messages = metrics.LAG_MESSAGES.labels(topic, partition)
-        self._lag_seconds = metrics.LAG_SECONDS.labels(topic, partition)
-        self._consumer = Consumer(
-            client_config(service.settings)
+        self._lag_messages = metrics.LAG_MESSAGES.labels(watch.topic, partition)
+        self._lag_seconds = metrics.LAG_SECONDS.labels(watch.topic, partition)
+        self._consumer = self._connect()
+
+    def _connect(self) -> Consumer:
+        consumer = Consumer(
+            client_config(self._service.settings)
             | _CONSUMER_CONFIG
-            | {"group.id": group, "error_cb": self._on_client_error}
+            | {"group.id": self._group, "error_cb": self._on_client_error}
         )
-        self._consumer.assign([self._at(self._offset)])
+        consumer.assign([self._at(self._position.offset)])
+        return consumer
 
     def next_batch(self) -> list[tuple[str, Polled]]:
         if self._service.stopping.is_set():
@@ -62,6 +61,8 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
             self._consumer.commit(offsets=[self._at(self._to_commit)], asynchronous=True)
             self._to_commit = None
         messages = self._consumer.consume(BATCH_SIZE, timeout=0)
+        if messages and self._watch.current_id() != self._position.topic_id:
+            messages = self._start_again()
         if any(map(Message.error, messages)):
             messages = self._without_errors(messages)
         if messages:
@@ -78,9 +79,8 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         return now if self._behind else now + (_BUSY_POLL if self._last_data_at else _IDLE_POLL)
 
     def snapshot(self) -> bytes:
-        if self._offset >= 0:
-            self._to_commit = self._offset
-        return json.encode(_Position(self._offset))
+        self._to_commit = self._position.offset
+        return json.encode(self._position)
 
     def close(self) -> None:
         self._consumer.close()
@@ -94,33 +94,32 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         if len(offsets) != len(messages):
             offsets = [message.offset() or 0 for message in messages]
         appended_ms = [message.timestamp()[1] for message in messages]
-        self._offset, self._last_data_at = last + 1, time.monotonic()
+        values = [message.value() or b"" for message in messages]
+        self._position.advance(last + 1, values, appended_ms[-1])
+        self._last_data_at = time.monotonic()
         _, end = self._consumer.get_watermark_offsets(self._at(0), cached=True)
-        lag = max(0, end - self._offset)
+        lag = max(0, end - last - 1)
         lag_seconds = max(0.0, time.time() - appended_ms[-1] / 1000) if lag else 0.0
         self._behind = lag > 0
         self._lag_messages.set(lag)
         self._lag_seconds.set(lag_seconds)
         self._service.detail[f"lag:{self._topic}:{self._partition}"] = lag
-        values = [message.value() or b"" for message in messages]
         return Polled(self._topic, self._partition, values, offsets, appended_ms, self._behind)
 
     def _without_errors(self, messages: list[Message]) -> list[Message]:
         for error in filter(None, map(Message.error, messages)):
             if error.code() == KafkaError._AUTO_OFFSET_RESET:
-                self._start_again()
-                return []
+                return self._start_again()
             self._service.health.failed("kafka", error.str())
         return [message for message in messages if not message.error()]
 
-    def _start_again(self) -> None:
-        self._service.health.failed(
-            "kafka",
-            f"{self._topic} [{self._partition}] no longer holds offset {self._offset}; messages "
-            "may be lost. Reading on from the earliest offset.",
-        )
-        self._offset = OFFSET_BEGINNING
-        self._consumer.assign([self._at(self._offset)])
+    def _start_again(self) -> list[Message]:
+        """What was fetched is dropped: it may come from the middle of a new topic."""
+        self._consumer.close()
+        self._to_commit = None
+        self._position = self._watch.start_again(self._partition, self._position)
+        self._consumer = self._connect()
+        return []
 
     def _on_client_error(self, error: KafkaError) -> None:
         if error.code() in (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION):
@@ -132,6 +131,7 @@ class KafkaSource(FixedPartitionedSource[tuple[str, Polled], bytes]):
 
     def __init__(self, service: Service, topic: str, group: str) -> None:
         self._service, self._topic, self._group = service, topic, group
+        self._watch = TopicWatch(service, topic)
 
     def list_parts(self) -> list[str]:
         return [str(number) for number in range(self._service.partition_count(self._topic))]
@@ -139,5 +139,5 @@ class KafkaSource(FixedPartitionedSource[tuple[str, Polled], bytes]):
     def build_part(
         self, step_id: str, for_part: str, resume_state: bytes | None
     ) -> _KafkaPartition:
-        position = json.decode(resume_state, type=_Position) if resume_state else _Position()
-        return _KafkaPartition(self._service, self._topic, int(for_part), self._group, position)
+        saved = Position.restore(resume_state)
+        return _KafkaPartition(self._service, self._watch, int(for_part), self._group, saved)

@@ -1,7 +1,11 @@
-"""Creates the topics."""
+"""Creates the topics, and asks the broker about them."""
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, ListOffsetsResultInfo, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 from tenacity import retry, stop_after_delay, wait_fixed
 
@@ -13,6 +17,17 @@ from schemas.settings import Settings
 
 MAX_DLQ_MESSAGE_BYTES = 2 * MAX_DEAD_LETTER_RAW_BYTES
 _TIMEOUT_SECONDS = 5
+
+
+@contextmanager
+def kafka_errors(settings: Settings) -> Iterator[None]:
+    """Turns the client's exceptions into `UnavailableError`."""
+    try:
+        yield
+    except KafkaException as error:
+        raise UnavailableError(
+            f"Kafka at {settings.kafka_servers}: {error.args[0].str()}"
+        ) from None
 
 
 def _new_topic(name: str) -> NewTopic:
@@ -40,7 +55,7 @@ def ensure_topics(settings: Settings) -> dict[str, int]:
     Raises `UnavailableError` until every partition has a leader that answers.
     """
     admin = AdminClient(client_config(settings))
-    try:
+    with kafka_errors(settings):
         known = admin.list_topics(timeout=_TIMEOUT_SECONDS).topics
         counts = {name: len(known[name].partitions) for name in topics.PARTITIONS if name in known}
         missing = [_new_topic(name) for name in topics.PARTITIONS if not counts.get(name)]
@@ -51,8 +66,41 @@ def ensure_topics(settings: Settings) -> dict[str, int]:
                 raise error
             counts[name] = topics.PARTITIONS[name]
         _await_leaders(admin, counts)
-    except KafkaException as error:
-        raise UnavailableError(
-            f"Kafka at {settings.kafka_servers}: {error.args[0].str()}"
-        ) from None
     return counts
+
+
+class TopicProbe:
+    """Questions about one topic, over one connection. Each may raise `UnavailableError`."""
+
+    def __init__(self, settings: Settings, topic: str) -> None:
+        self._settings, self._topic = settings, topic
+
+    @cached_property
+    def _admin(self) -> AdminClient:
+        return AdminClient(client_config(self._settings))
+
+    def topic_id(self) -> str:
+        """A topic that has been deleted is created again, and so has a new id."""
+        with kafka_errors(self._settings):
+            [answer] = self._admin.describe_topics(
+                TopicCollection([self._topic]), request_timeout=_TIMEOUT_SECONDS
+            ).values()
+            error = answer.exception()
+            if error and error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                ensure_topics(self._settings)
+            return str(answer.result().topic_id)
+
+    def earliest(self, partition: int) -> tuple[int, int | None]:
+        """The first offset that is kept, and its append time in ms if a message is there."""
+        oldest = self._find(partition, OffsetSpec.for_timestamp(0))
+        if oldest.offset >= 0:
+            return oldest.offset, oldest.timestamp
+        return self._find(partition, OffsetSpec.earliest()).offset, None
+
+    def _find(self, partition: int, spec: OffsetSpec) -> ListOffsetsResultInfo:
+        with kafka_errors(self._settings):
+            [answer] = self._admin.list_offsets(
+                {TopicPartition(self._topic, partition): spec}, request_timeout=_TIMEOUT_SECONDS
+            ).values()
+            found: ListOffsetsResultInfo = answer.result()
+            return found
