@@ -3,10 +3,15 @@
 import logging
 import os
 import signal
+import socket
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig
@@ -16,6 +21,10 @@ from filelock import FileLock, Timeout
 from connectors.recovery import DIRECTORY_VARIABLE, ensure_recovery
 from connectors.service import Service
 from schemas.errors import TwtickError
+from schemas.settings.workers import Member
+
+_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
+_PEER_POLL_SECONDS = 0.2
 
 log = logging.getLogger("twtick")
 
@@ -32,32 +41,82 @@ def run_to_end(flow: Dataflow, **options: Any) -> None:
 
 
 def stop_on_signals(service: Service, patience_seconds: float) -> None:
-    """SIGTERM and SIGINT end the sources. If a server holds that up, exit anyway."""
+    """SIGTERM and SIGINT end the sources. If a server or a peer holds that up, exit anyway."""
+    # Python's handlers wait for the main thread, which Bytewax keeps until its peers connect.
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+    signal.set_wakeup_fd(told.detach())
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
 
-    def give_up() -> None:
+    def listen() -> None:
+        while heard.recv(1)[0] not in _STOP_SIGNALS:
+            continue
+        service.stopping.set()
+        time.sleep(patience_seconds)
         log.warning("Not finished after %g s; exiting. The next start resumes.", patience_seconds)
         os._exit(0)
 
-    def stop(*_: object) -> None:
-        service.stopping.set()
-        timer = threading.Timer(patience_seconds, give_up)
-        timer.daemon = True
-        timer.start()
+    threading.Thread(target=listen, name="signals", daemon=True).start()
 
-    signal.signal(signal.SIGTERM, stop)
-    signal.signal(signal.SIGINT, stop)
+
+def _stop_together(service: Service, note: Path) -> None:
+    """A cluster can only end as a whole, so a process that is stopping tells the others."""
+    note.touch()
+    seen = note.read_text()
+
+    def watch() -> None:
+        while not service.stopping.wait(_PEER_POLL_SECONDS):
+            with suppress(OSError):
+                if note.read_text() != seen:
+                    log.info("Another process of the cluster is stopping, so this one stops too")
+                    return signal.raise_signal(signal.SIGTERM)
+        with suppress(OSError):
+            note.write_text(uuid4().hex)
+        return None
+
+    threading.Thread(target=watch, name="peers", daemon=True).start()
+
+
+@contextmanager
+def _recovery(flow: Dataflow, folder: Path, process_id: int) -> Iterator[RecoveryConfig]:
+    ensure_recovery(folder)
+    lock = FileLock(folder / f"process-{process_id}.lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise TwtickError(f"Another `twtick run {flow.flow_id}` is using {folder}") from None
+    try:
+        os.environ[DIRECTORY_VARIABLE] = str(folder)
+        yield RecoveryConfig(folder, timedelta(0))
+    finally:
+        lock.release()
 
 
 def run_with_recovery(flow: Dataflow, folder: Path, snapshot_seconds: float) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / "lock", blocking=False):
-            ensure_recovery(folder)
-            os.environ[DIRECTORY_VARIABLE] = str(folder)
+    with _recovery(flow, folder, 0) as recovery:
+        interval = timedelta(seconds=snapshot_seconds)
+        run_to_end(flow, epoch_interval=interval, recovery_config=recovery)
+
+
+def run_in_cluster(
+    flow: Dataflow, service: Service, folder: Path, snapshot_seconds: float, member: Member
+) -> None:
+    """Run as one of several processes that share `folder`. Call `stop_on_signals` first."""
+    with _recovery(flow, folder, member.process_id) as recovery:
+        _stop_together(service, folder / "stop")
+        service.start()  # Probes are answered while the others are awaited.
+        log.info("Process %d of %s", member.process_id, ", ".join(member.addresses))
+        try:
             run_to_end(
                 flow,
                 epoch_interval=timedelta(seconds=snapshot_seconds),
-                recovery_config=RecoveryConfig(folder, timedelta(0)),
+                recovery_config=recovery,
+                process_id=member.process_id,
+                addresses=member.addresses,
             )
-    except Timeout:
-        raise TwtickError(f"Another `twtick run {flow.flow_id}` is using {folder}") from None
+        except RuntimeError as error:
+            raise TwtickError(
+                f"The cluster broke up ({error}). Start every process again; they resume from "
+                "the last snapshot."
+            ) from None
