@@ -52,4 +52,25 @@ class ShownSource(Event, frozen=True, tag="shown"):
     shown: Name | None
 
 
-OpsEvent = Heartbeat | GapWindow | ContractMapping | Quota | ShownSource
+class FeedState(Event, frozen=True, tag="feed_state"):
+    """A change in the health of a pushed feed's table. The last three take it out of use."""
+
+    source: Name
+    table: Name
+    symbol: Name
+    state: Literal["ok", "degraded", "down", "silent", "disconnected"]
+
+
+class Dispute(Event, frozen=True, tag="dispute"):
+    """A correction or cancel that changed nothing. `event` is its JSON, as it was sent."""
+
+    source: Name
+    table: Name
+    symbol: Name
+    seq: Long
+    target: Long
+    reason: str
+    event: str
+
+
+OpsEvent = Heartbeat | GapWindow | ContractMapping | Quota | ShownSource | FeedState | Dispute
