@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
 import psycopg
-import requests
 from psycopg.conninfo import make_conninfo
 
+from connectors.questdb.http import HttpPort
 from schemas.errors import UnavailableError
 from schemas.instants import DAY_NS
 from schemas.settings import Settings
@@ -24,15 +25,14 @@ def pg_conninfo(settings: Settings) -> str:
         return settings.questdb_pg_url.get_secret_value()
     url = settings.questdb_http
     query = "SELECT value FROM (SHOW PARAMETERS) WHERE property_path = 'pg.net.bind.to'"
+    with closing(HttpPort(settings)) as http:
+        reply = http.request("GET", "/exec", params={"query": query})
     try:
-        reply = requests.get(
-            f"{str(url).rstrip('/')}/exec", params={"query": query}, timeout=_TIMEOUT_SECONDS
-        )
-        reply.raise_for_status()
         port = reply.json()["dataset"][0][0].rpartition(":")[2]
-    except (requests.RequestException, LookupError) as error:
+    except (ValueError, LookupError, TypeError):
         raise UnavailableError(
-            f"QuestDB at {url.host}:{url.port} did not answer ({type(error).__name__})"
+            f"{url.host}:{url.port} did not name its PostgreSQL port (status {reply.status_code}). "
+            "Check QUESTDB_URL, or set QUESTDB_PG_URL."
         ) from None
     return make_conninfo(host=url.host, port=port, user="admin", password="quest", dbname="qdb")
 

@@ -1,5 +1,6 @@
 """Finds the table in a time-and-sales file and splits it into columns of raw cells."""
 
+import gzip
 import io
 import re
 import zipfile
@@ -95,11 +96,18 @@ def read_table(path: Path) -> RawTable:
 
 
 def _read_bytes(path: Path) -> bytes:
+    """The crawler's archive wraps each file in gzip, a zip too."""
+    name = path.name.lower()
     try:
-        if path.suffix.lower() != ".zip":
+        if name.endswith(".gz"):
+            with gzip.open(path) as unwrapped:
+                content = _read_within_limit(path, unwrapped)
+        else:
             _check_size(path, path.stat().st_size)
-            return path.read_bytes()
-        with zipfile.ZipFile(path) as archive:
+            content = path.read_bytes()
+        if not name.removesuffix(".gz").endswith(".zip"):
+            return content
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = [member for member in archive.infolist() if _is_table(member.filename)]
             if len(members) != 1:
                 raise FileError(path, None, f"expected one csv or rpt file, found {len(members)}")
@@ -108,7 +116,15 @@ def _read_bytes(path: Path) -> bytes:
     except OSError as error:
         raise FileError(path, None, error.strerror or str(error)) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise FileError(path, None, f"not a readable zip file ({error})") from None
+        raise FileError(path, None, f"not a readable archive ({error})") from None
+
+
+def _read_within_limit(path: Path, stream: io.BufferedIOBase) -> bytes:
+    content = io.BytesIO()
+    while block := stream.read(2**24):
+        _check_size(path, content.tell() + len(block))
+        content.write(block)
+    return content.getvalue()
 
 
 def _is_table(member: str) -> bool:
@@ -118,7 +134,7 @@ def _is_table(member: str) -> bool:
 
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise FileError(path, None, f"{size:,} bytes is over the limit of {MAX_FILE_BYTES:,}")
+        raise FileError(path, None, f"it holds more than the limit of {MAX_FILE_BYTES:,} bytes")
 
 
 def _find_header(path: Path, lines: io.BytesIO) -> tuple[int, bytes]:

@@ -1,0 +1,101 @@
+"""Rows as QuestDB's line protocol.
+
+The client library writes and escapes every name and text. For ticks and bars it is asked only for
+the start of a line, which many rows share: adding their numbers here takes a fifth of the time.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from questdb import Protocol, Sender, ServerTimestamp, TimestampNanos
+
+from schemas import tables
+from schemas.events import Bar, Tick
+from schemas.local_stack import LOOPBACK
+from schemas.tables import RowT, Table
+
+_PROTOCOL_VERSION = 2  # The first with nanoseconds.
+_MAX_REMEMBERED = 50_000
+
+KeyT = TypeVar("KeyT")
+
+
+class _Texts(dict[KeyT, str], Generic[KeyT]):
+    """A bounded cache whose hits cost no call, unlike `lru_cache`."""
+
+    def __init__(self, make: Callable[[KeyT], str]) -> None:
+        self._make = make
+
+    def __missing__(self, key: KeyT) -> str:
+        if len(self) >= _MAX_REMEMBERED:
+            self.clear()
+        text = self[key] = self._make(key)
+        return text
+
+
+class LineEncoder:
+    def __init__(self) -> None:
+        # With its version pinned, a sender hands out buffers without connecting to anything.
+        with Sender(Protocol.Http, LOOPBACK, 0, protocol_version=_PROTOCOL_VERSION) as sender:
+            self._buffer = sender.new_buffer()
+        # Apart, because 1 and 1.0 are one key.
+        self._counts: _Texts[int] = _Texts(str)
+        self._prices: _Texts[float] = _Texts(str)
+        self._tick_starts: _Texts[tuple[Any, ...]] = _Texts(self._tick_start)
+        self._bar_starts: _Texts[tuple[Any, ...]] = _Texts(self._bar_start)
+
+    def encode(self, table: Table[RowT], rows: Sequence[RowT]) -> bytes:
+        untyped: Sequence[Any] = rows
+        if table.name == tables.TICKS.name:
+            return "".join(self._tick_lines(untyped)).encode()
+        if table.row_type is Bar:
+            with_known = "known_ns" not in table.unstored
+            return "".join(self._bar_lines(table.name, untyped, with_known)).encode()
+        self._buffer.clear()
+        for columns in map(table.columns, rows):
+            self._buffer.row(table.name, at=TimestampNanos(columns.pop("ts_ns")), columns=columns)
+        return bytes(self._buffer)
+
+    def _start(self, table: str, symbols: dict[str, Any], columns: dict[str, Any]) -> str:
+        self._buffer.clear()
+        self._buffer.row(table, symbols=symbols, columns=columns, at=ServerTimestamp)
+        return bytes(self._buffer).decode().removesuffix("\n")
+
+    def _tick_start(self, key: tuple[Any, ...]) -> str:
+        symbols = dict(zip(("symbol", "contract", "source", "status"), key, strict=False))
+        columns = dict(zip(("simtrade", "tick_type", "rev"), key[4:], strict=True))
+        return self._start(tables.TICKS.name, symbols, columns)
+
+    def _bar_start(self, key: tuple[Any, ...]) -> str:
+        table, *names, pinned = key
+        symbols = dict(zip(("symbol", "contract", "source", "status"), names, strict=True))
+        return self._start(table, symbols, {"pinned": pinned})
+
+    def _tick_lines(self, ticks: Sequence[Tick]) -> list[str]:
+        starts, count, price = self._tick_starts, self._counts, self._prices
+        return [
+            f"{starts[t.symbol, t.contract, t.source, t.status, t.simtrade, t.tick_type, t.rev]}"
+            f",seq={count[t.seq]}i,price={price[t.price]},volume={count[t.volume]}i"
+            f"{'' if t.recv_ns is None else f',recv_ns={t.recv_ns}i'}"
+            f"{'' if t.total_volume is None else f',total_volume={t.total_volume}i'}"
+            f"{'' if t.underlying_price is None else f',underlying_price={t.underlying_price}'}"
+            f" {t.ts_ns}\n"
+            for t in ticks
+        ]
+
+    def _bar_lines(self, table: str, bars: Sequence[Bar], with_known: bool) -> list[str]:
+        starts, price = self._bar_starts, self._prices
+        return [
+            f"{starts[table, b.symbol, b.contract, b.source, b.status, b.pinned]}"
+            f",open={price[b.open]},high={price[b.high]},low={price[b.low]},close={price[b.close]}"
+            f",volume={b.volume}i,revision={b.revision}i"
+            f"{'' if b.vwap is None else f',vwap={b.vwap}'}"
+            f"{'' if b.tick_count is None else f',tick_count={b.tick_count}i'}"
+            f"{'' if b.buy_volume is None else f',buy_volume={b.buy_volume}i'}"
+            f"{'' if b.sell_volume is None else f',sell_volume={b.sell_volume}i'}"
+            f"{'' if b.total_volume is None else f',total_volume={b.total_volume}i'}"
+            f"{'' if b.volume_gap is None else f',volume_gap={b.volume_gap}i'}"
+            f"{f',known_ns={b.known_ns}i' if with_known and b.known_ns is not None else ''}"
+            f" {b.ts_ns}\n"
+            for b in bars
+        ]

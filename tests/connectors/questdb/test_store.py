@@ -1,0 +1,123 @@
+import threading
+
+import pytest
+from msgspec.structs import replace
+
+from connectors.questdb.reader import pg_conninfo
+from connectors.questdb.store import Store
+from schemas import tables
+from schemas.batches import Records
+from schemas.errors import UnavailableError
+from schemas.events import Book
+from schemas.tables import Coverage
+from tests.support.events import at, bar, tick
+from twtick.stack.local import free_ports
+
+AWKWARD_NAME = "a b,c=d\\e\"f'); DROP TABLE ticks; --台"
+
+
+def stored(servers, table, **unstored):
+    servers.store.reader.wait_applied(table.name)
+    return servers.store.reader.rows(table, "true ORDER BY ts, symbol", **unstored)
+
+
+def test_every_field_of_a_tick_comes_back(servers):
+    ticks = [
+        tick(at("08:45") + 1, 1e-07, 3, seq=2, recv_ns=7, total_volume=10**12, tick_type=2),
+        tick("08:46", 0.1 + 0.2, 0, simtrade=True, underlying_price=21987.65, tick_type=None),
+        tick("08:47", 1, 1, seq=1, rev=3, status="void", symbol=AWKWARD_NAME, source="a\\"),
+    ]
+    servers.store.save(Records(ticks=ticks))
+    assert stored(servers, tables.TICKS, stream="one") == ticks
+
+
+def test_every_field_of_a_bar_comes_back(servers):
+    counts = {"tick_count": 4, "buy_volume": 1, "sell_volume": 2, "total_volume": 90}
+    bars = [
+        bar("08:45", 22000.5, 9, high=22001.0, vwap=22000.123456789012, volume_gap=-3, **counts),
+        bar("08:46", contract=None, symbol=AWKWARD_NAME, status="repaired", pinned=True),
+    ]
+    known = [replace(bars[0], known_ns=at("08:46:02")), bars[1]]
+    servers.store.save_bars(known)
+    assert stored(servers, tables.BARS_1M) == bars
+    assert stored(servers, tables.BAR_REVISIONS) == known
+
+
+def test_a_book_fills_as_many_levels_as_it_has(servers):
+    names = "TXFR1", "TXF202607", "shioaji", "one"
+    book = Book(at("09:00"), *names, 0, (100.0, 99.0), (1, 2), (101.0,), (3,))
+    servers.store.save(Records(books=[book]))
+    [row] = servers.frame("bidask").to_dict("records")
+    assert (row["bid_price_2"], row["bid_volume_2"], row["ask_price_1"]) == (99, 2, 101)
+    assert servers.frame("bidask")[["ask_price_2", "bid_volume_3"]].isna().all(axis=None)
+
+
+def test_a_refused_row_does_not_take_the_others_with_it(servers):
+    ticks = [tick(at("09:00") + number) for number in range(9)]
+    ticks[4] = replace(ticks[4], seq=2**40)
+    outcome = servers.store.save(Records(ticks=ticks))
+    assert [(table, refusal.row) for table, refusal in outcome.refused] == [("ticks", ticks[4])]
+    assert stored(servers, tables.TICKS, stream="one") == ticks[:4] + ticks[5:]
+
+
+def test_a_missing_table_is_an_outage_and_not_a_bad_row(servers):
+    absent = tables.Table("absent", tables.ContractMapRow)
+    with pytest.raises(UnavailableError, match="absent"):
+        servers.store.writer.write(absent, [tables.ContractMapRow(at("09:00"), "a", "b", "live")])
+
+
+def test_an_outage_is_named_without_the_password(servers):
+    url = f"http://user:secret@127.0.0.1:{free_ports({'closed': 0})['closed']}"
+    settings = type(servers.settings).load(questdb_url=url)
+    with Store(settings) as store, pytest.raises(UnavailableError, match="did not answer") as caught:
+        store.save(Records(ticks=[tick("09:00")]))
+    assert "secret" not in str(caught.value)
+
+
+def test_the_postgres_port_is_found_from_the_http_one(servers):
+    settings = servers.settings.model_copy(update={"questdb_pg_url": None})
+    port = servers.environment["QUESTDB_PG_URL"].rpartition(":")[2].removesuffix("/qdb")
+    assert f"port={port}" in pg_conninfo(settings)
+
+
+def test_only_a_fuller_bar_replaces_a_stored_one(servers):
+    store = servers.store
+    store.save_bars([bar("09:00", volume=5)])
+    assert store.save_bars([bar("09:00", volume=4, source="taifex", revision=7)]).written == []
+    assert store.save_bars([bar("09:00", volume=5)]).confirmed == [bar("09:00", volume=5)]
+    store.save_bars([bar("09:00", volume=6, source="taifex")])
+    assert stored(servers, tables.BARS_1M) == [bar("09:00", volume=6, source="taifex", revision=1)]
+    assert sorted(row.volume for row in stored(servers, tables.BAR_REVISIONS)) == [5, 6]
+
+
+def test_a_store_sees_what_another_wrote_since_its_own_last_write(servers):
+    servers.store.save_bars([bar("09:00")])
+    with Store(servers.settings) as other:
+        other.save_bars([bar("09:01", volume=9, source="taifex")])
+    servers.store.save_bars([bar("09:01", volume=2)])
+    assert [row.volume for row in stored(servers, tables.BARS_1M)] == [1, 9]
+
+
+def test_writers_that_race_leave_the_fullest_bars(servers):
+    minutes = [at("09:00") + number * 60 * 10**9 for number in range(20)]
+    together = threading.Barrier(2, timeout=60)
+
+    def write(source, volumes):
+        with Store(servers.settings) as store:
+            for minute, volume in zip(minutes, volumes, strict=True):
+                together.wait()
+                store.save_bars([bar(minute, volume=volume, source=source)])
+
+    rival = threading.Thread(target=write, args=("taifex", [9, 1] * 10))
+    rival.start()
+    write("shioaji", [2, 9] * 10)
+    rival.join()
+    assert [row.volume for row in stored(servers, tables.BARS_1M)] == [9] * 20
+
+
+def test_coverage_counters_never_fall(servers):
+    whole = Coverage(at("08:45"), "TXFR1", "shioaji", "day", 300, stored_minutes=150, ticks=900)
+    servers.store.save_coverage([whole])
+    servers.store.save_coverage([replace(whole, stored_minutes=3, ticks=10, dropped_late=1)])
+    assert stored(servers, tables.COVERAGE) == [replace(whole, dropped_late=1)]
+    assert servers.frame("coverage")["coverage_pct"].tolist() == [50]
