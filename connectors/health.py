@@ -1,7 +1,6 @@
 """Whether a process is well, and the retry loop that finds out."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ LAST_RETRY_SECONDS = 30
 DEGRADED_SECONDS = 300
 WEDGED_SECONDS = 180
 ALERT_INTERVAL_SECONDS = 60
-_SLOW_CALL_SECONDS = 20
+SLOW_CALL_SECONDS = 20
 
 T = TypeVar("T")
 log = logging.getLogger("twtick")
@@ -31,20 +30,29 @@ class Health:
         self._clock, self._sleep = clock, sleep
         self._failed_at: float | None = None
         self._progressed_at = clock()
-        self._calls_since: dict[int, float] = {}
+        self._calls_since: dict[object, float] = {}
         self._alerted_at: dict[str, float] = {}
 
     @property
     def status(self) -> Literal["ok", "degraded"]:
+        failed = self._failed_at is not None and self._clock() - self._failed_at < DEGRADED_SECONDS
+        return "degraded" if failed or self.waiting_seconds > SLOW_CALL_SECONDS else "ok"
+
+    @property
+    def waiting_seconds(self) -> float:
+        """The age of the oldest call that a server has yet to answer."""
         now = self._clock()
-        failed = self._failed_at is not None and now - self._failed_at < DEGRADED_SECONDS
-        slow = now - min(self._calls_since.copy().values(), default=now) > _SLOW_CALL_SECONDS
-        return "degraded" if failed or slow else "ok"
+        return now - min(self._calls_since.copy().values(), default=now)
+
+    @property
+    def stalled_seconds(self) -> float:
+        """The time since the last progress. Waiting for a server does not count."""
+        return 0 if self._calls_since else self._clock() - self._progressed_at
 
     @property
     def wedged(self) -> bool:
         """Waiting for a server is not being wedged: a restart would not help."""
-        return not self._calls_since and self._clock() - self._progressed_at > WEDGED_SECONDS
+        return self.stalled_seconds > WEDGED_SECONDS
 
     def progressed(self) -> None:
         self._progressed_at = self._clock()
@@ -55,7 +63,7 @@ class Health:
         self.alert(server, f"Waiting for {server}: {problem}")
 
     def alert(self, subject: str, message: str) -> None:
-        """Log a warning, at most once a minute for each subject."""
+        """Log a warning, at most once a minute for each subject. A webhook hears of it too."""
         last = self._alerted_at.get(subject)
         if last is None or self._clock() - last >= ALERT_INTERVAL_SECONDS:
             self._alerted_at[subject] = self._clock()
@@ -64,12 +72,13 @@ class Health:
     @contextmanager
     def calling(self) -> Iterator[None]:
         """Marks the time spent waiting on a server."""
-        self._calls_since[threading.get_ident()] = self._clock()
+        call = object()
+        self._calls_since[call] = self._clock()
         try:
             yield
         finally:
-            self._calls_since.pop(threading.get_ident(), None)
             self.progressed()
+            del self._calls_since[call]
 
     def retry(self, server: str, call: Callable[[], T]) -> T:
         """Repeat `call` until the server obliges, however long that takes."""

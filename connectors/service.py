@@ -8,11 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from connectors import metrics
-from connectors.health import Health
+from connectors.health import SLOW_CALL_SECONDS, WEDGED_SECONDS, Health
 from connectors.kafka.publisher import Publisher
 from connectors.kafka.topics import ensure_topics
 from connectors.logs import configure_logging
 from connectors.monitor import serve_monitor
+from connectors.watch import LOOK_SECONDS, WAITING, market_clock, peer_is_waiting
 from schemas import topics
 from schemas.errors import UnavailableError
 from schemas.ops import Heartbeat
@@ -42,27 +43,42 @@ class Service:
             if self._partition_counts:
                 return
             settings = self.settings
-            configure_logging(settings)
+            configure_logging(settings, self.name)
             for announce in self.on_start:
                 announce()
-            metrics.DEGRADED.set_function(lambda: self.health.status == "degraded")
+            self._export_metrics()
             self.detail["url"] = serve_monitor(
                 self.health, settings.metrics_host, settings.metrics_port
             )
             self._partition_counts = self.health.retry("kafka", lambda: ensure_topics(settings))
             threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+            threading.Thread(target=self._excuse_stalls, name="peers", daemon=True).start()
 
     def partition_count(self, topic: str) -> int:
         self.start()
         return self._partition_counts[topic]
 
+    def _export_metrics(self) -> None:
+        metrics.SERVICE.labels(self.name).set(1)
+        metrics.DEGRADED.set_function(lambda: self.health.status == "degraded")
+        metrics.WAITING.set_function(lambda: self.health.waiting_seconds)
+        metrics.SESSION_OPEN.set_function(market_clock(self.settings))
+
+    def _excuse_stalls(self) -> None:
+        """A dataflow stands still while any one of its processes waits, and that is no wedge."""
+        while not self.stopping.wait(LOOK_SECONDS):
+            stalled = self.health.stalled_seconds > WEDGED_SECONDS / 2
+            if stalled and peer_is_waiting(self.settings, self.name):
+                self.health.progressed()
+
     def _beat(self) -> None:
         publisher = Publisher(self.settings)
         instance = f"{socket.gethostname()}:{os.getpid()}"
         while not self.stopping.is_set():
-            beat = Heartbeat(
-                time.time_ns(), self.name, instance, self.health.status, self.detail.copy()
-            )
+            detail = self.detail.copy()
+            if (waited := self.health.waiting_seconds) > SLOW_CALL_SECONDS:
+                detail[WAITING] = round(waited)
+            beat = Heartbeat(time.time_ns(), self.name, instance, self.health.status, detail)
             with suppress(UnavailableError):  # The work itself reports a broker's outage.
                 publisher.send(topics.OPS, [beat])
                 publisher.wait()
