@@ -24,7 +24,7 @@ log = logging.getLogger("twtick")
 def ensure_recovery(folder: Path) -> None:
     """Create the recovery partitions unless they exist. A crash cannot leave half of one."""
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "setup.lock"):  # The processes of a cluster start together.
+    with FileLock(folder / "setup.lock"):  # `twtick up` and a flow may both be here.
         if any(folder.glob("part-*.sqlite3")):
             return
         draft = folder / "new"

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from connectors.recovery import DIRECTORY_VARIABLE, ensure_recovery
 from connectors.service import Service
-from schemas.errors import TwtickError
+from schemas.errors import TwtickError, UnavailableError
 from schemas.settings.workers import Member
 
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
@@ -61,7 +61,7 @@ def stop_on_signals(service: Service, patience_seconds: float) -> None:
 
 
 def _stop_together(service: Service, note: Path) -> None:
-    """A cluster can only end as a whole, so a process that is stopping tells the others."""
+    """A cluster can only end as a whole, so one process tells those that share its folder."""
     note.touch()
     seen = note.read_text()
 
@@ -80,7 +80,11 @@ def _stop_together(service: Service, note: Path) -> None:
 
 @contextmanager
 def _recovery(flow: Dataflow, folder: Path, process_id: int) -> Iterator[RecoveryConfig]:
-    ensure_recovery(folder)
+    """Process 0 keeps every process's state, so that it outlives a change in their number."""
+    partitions = folder / "none" if process_id else folder
+    partitions.mkdir(parents=True, exist_ok=True)
+    if not process_id:
+        ensure_recovery(folder)
     lock = FileLock(folder / f"process-{process_id}.lock", blocking=False)
     try:
         lock.acquire()
@@ -88,7 +92,7 @@ def _recovery(flow: Dataflow, folder: Path, process_id: int) -> Iterator[Recover
         raise TwtickError(f"Another `twtick run {flow.flow_id}` is using {folder}") from None
     try:
         os.environ[DIRECTORY_VARIABLE] = str(folder)
-        yield RecoveryConfig(folder, timedelta(0))
+        yield RecoveryConfig(partitions, timedelta(0))
     finally:
         lock.release()
 
@@ -99,13 +103,27 @@ def run_with_recovery(flow: Dataflow, folder: Path, snapshot_seconds: float) -> 
         run_to_end(flow, epoch_interval=interval, recovery_config=recovery)
 
 
+def _check_can_listen(address: str) -> None:
+    """A new pod's name takes a moment to resolve to it, and Bytewax would not try twice."""
+    host, _, port = address.rpartition(":")
+    try:
+        family, *_, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family) as probe:  # It must not listen, or a peer would connect.
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(place)
+    except OSError as error:
+        raise UnavailableError(f"cannot listen on {address}: {error.strerror}") from None
+
+
 def run_in_cluster(
     flow: Dataflow, service: Service, folder: Path, snapshot_seconds: float, member: Member
 ) -> None:
-    """Run as one of several processes that share `folder`. Call `stop_on_signals` first."""
+    """Run as one of several processes, which may share `folder`. Call `stop_on_signals` first."""
     with _recovery(flow, folder, member.process_id) as recovery:
         _stop_together(service, folder / "stop")
         service.start()  # Probes are answered while the others are awaited.
+        own_address = member.addresses[member.process_id]
+        service.health.retry("cluster", lambda: _check_can_listen(own_address))
         log.info("Process %d of %s", member.process_id, ", ".join(member.addresses))
         try:
             run_to_end(

@@ -1,4 +1,4 @@
-"""How a flow's processes find each other. The names are Bytewax's own."""
+"""How a flow's processes find each other. The BYTEWAX_ names are Bytewax's own."""
 
 import re
 from pathlib import Path
@@ -27,6 +27,8 @@ class WorkerSettings(EnvSettings):
     bytewax_pod_name: str | None = None
     bytewax_statefulset_name: str | None = None
     bytewax_recovery_directory: Folder | None = None
+    bars_processes: int = Field(1, ge=1, le=64)
+    bars_address: str | None = None
 
     def member(self) -> Member | None:
         """None for a process that runs alone."""
@@ -38,7 +40,7 @@ class WorkerSettings(EnvSettings):
         if process_id >= len(addresses):
             raise InputError(
                 f"Process {process_id} needs at least {process_id + 1} addresses (--addresses, "
-                f"BYTEWAX_ADDRESSES or BYTEWAX_HOSTFILE_PATH); there are {len(addresses)}"
+                f"BYTEWAX_ADDRESSES or BARS_PROCESSES); there are {len(addresses)}"
             )
         return Member(process_id, addresses)
 
@@ -55,6 +57,10 @@ class WorkerSettings(EnvSettings):
         text = self.bytewax_addresses
         if text is None and self.bytewax_hostfile_path:
             text = self.bytewax_hostfile_path.read_text(encoding="utf-8-sig")
+        if text is None and self.bars_processes > 1:
+            if "{id}" not in (pattern := self.bars_address or ""):
+                raise InputError("BARS_PROCESSES needs a BARS_ADDRESS such as bars-{id}.bars:2101")
+            text = ";".join(pattern.replace("{id}", str(n)) for n in range(self.bars_processes))
         addresses = re.findall(r"[^;,\s]+", text or "")
         for address in addresses:
             if not _ADDRESS.fullmatch(address):

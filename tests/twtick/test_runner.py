@@ -60,6 +60,13 @@ def test_a_process_finds_its_place(given, expected):
     assert WorkerSettings(**{f"bytewax_{k}": v for k, v in given.items()}).member() == expected
 
 
+def test_a_count_and_a_pattern_stand_for_the_addresses():
+    settings = WorkerSettings(bytewax_process_id=1, bars_processes=2, bars_address="b-{id}.b:1")
+    assert settings.member() == Member(1, ["b-0.b:1", "b-1.b:1"])
+    with pytest.raises(InputError, match="needs a BARS_ADDRESS"):
+        WorkerSettings(bytewax_process_id=1, bars_processes=2).member()
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
