@@ -1,0 +1,71 @@
+"""TAIFEX's daily trade file. The archived file is the data; the rows are its table of contents."""
+
+from collections import Counter
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from connectors.taifex.table import FileError, RawTable, read_table
+from connectors.web_host import Request
+from twtick.crawler.dataset import Dataset, Reply, Source, unexpected_page
+from twtick.crawler.datasets.taifex import TAIFEX
+from twtick.crawler.errors import LayoutError, NotPublishedError, WrongReplyError
+from twtick.crawler.periods import Key
+
+_DAY_SESSION_FROM = "080000"
+_THIRTY_TRADING_DAYS = 41  # In calendar days, at the least.
+
+
+def _request(key: Key, _: date) -> Request:
+    return Request(f"/file/taifex/Dailydownload/DailydownloadCSV/Daily_{key.start:%Y_%m_%d}.zip")
+
+
+def _decode(reply: Reply) -> RawTable:
+    if b"<html" in reply.body[:4096].lower():
+        raise NotPublishedError("the site has no file for the day")
+    if not reply.body.startswith(b"PK") or b"PK\x05\x06" not in reply.body[-(2**16) :]:
+        raise unexpected_page("a whole zip file", reply.body)
+    try:
+        table = read_table(reply.path)
+    except FileError as error:
+        raise LayoutError(str(error)) from None
+    dates, times = table.columns["date"], table.columns["time"]
+    days = np.array([cell.strip() if cell.strip().isdigit() else "" for cell in dates.cells])
+    latest, asked = max(days), f"{reply.key.start:%Y%m%d}"
+    by_day = np.array([cell.strip().zfill(6) >= _DAY_SESSION_FROM for cell in times.cells])
+    if latest > asked:
+        raise WrongReplyError(f"the reply is for {latest}")
+    # The site puts a file up as soon as the night has ended, and replaces it after the day.
+    if not ((days == asked)[dates.codes] & by_day[times.codes]).any():
+        raise NotPublishedError("the file lacks the day's own session")
+    return table
+
+
+def _parse(table: RawTable) -> pa.Table:
+    products = table.columns["product"]
+    counts: Counter[str] = Counter()
+    for cell, count in zip(products.cells, np.bincount(products.codes), strict=False):
+        counts[cell.strip()] += int(count)
+    codes = sorted(filter(None, counts))
+    return pa.table({"code": codes, "trades": [counts[code] for code in codes]})
+
+
+TRADES = Dataset(
+    "taifex_trades",
+    "The daily futures trade file",
+    Source(
+        "taifex_trades",
+        TAIFEX,
+        "zip",
+        date(1998, 7, 21),
+        _request,
+        _decode,
+        open_days=2,
+        kept_days=_THIRTY_TRADING_DAYS,
+        file_name="Daily_%Y_%m_%d",
+    ),
+    pa.schema({"date": pa.date32(), "code": pa.string(), "trades": pa.int64()}),
+    _parse,
+)
+DATASETS = (TRADES,)

@@ -1,0 +1,40 @@
+"""Where the crawler keeps things under TWTICK_HOME."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from connectors.parquet_tree import ParquetTree
+from schemas.errors import TwtickError
+from twtick.crawler.archive import Archive
+from twtick.crawler.dataset import Dataset
+from twtick.crawler.progress import Progress
+
+_DRAFTS = ".drafts"
+
+
+class Folder:
+    def __init__(self, home: Path) -> None:
+        self.eod = home / "eod"
+        # Each has drafts of its own, since the two may be on different disks.
+        self.archive = Archive(home / "raw", home / "raw" / _DRAFTS)
+        self.progress = Progress(self.eod / "progress.sqlite")
+
+    def tree(self, dataset: Dataset) -> ParquetTree:
+        return ParquetTree(self.eod / dataset.name, dataset.schema, self.eod / _DRAFTS)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The right to write. The system takes it back from a process that is killed."""
+        self.eod.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.eod / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise TwtickError(f"Another crawler is already running on {self.eod}") from None
+        with held:
+            for drafts in (self.eod / _DRAFTS, self.archive.drafts):
+                shutil.rmtree(drafts, ignore_errors=True)
+            yield

@@ -1,0 +1,154 @@
+"""Decides which keys a run works on, and which of them need a request."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+from schemas.errors import InputError
+from twtick.crawler.dataset import Dataset, Source
+from twtick.crawler.datasets import DATASETS
+from twtick.crawler.folder import Folder
+from twtick.crawler.periods import Key, Span
+from twtick.crawler.progress import Entry, Status
+from twtick.crawler.schedule import Schedule
+
+NOT_ASKED = "not asked: the host kept refusing"
+_CATCH_UP_DAYS = 90
+# An open period's reply serves the other datasets that read it for this long.
+_FRESH_SECONDS = 3600
+# Progress keeps microseconds, and a file's time has more.
+_SAME_MOMENT_SECONDS = 1e-5
+
+
+@dataclass
+class Job:
+    """One reply, and the datasets that want it with what progress says of each."""
+
+    source: Source
+    key: Key
+    needs_request: bool = False
+    before: dict[Dataset, Entry | None] = field(default_factory=dict)
+
+    @property
+    def had_rows(self) -> list[Dataset]:
+        return [dataset for dataset, entry in self.before.items() if entry and entry.rows]
+
+    @property
+    def was_refused(self) -> bool:
+        entries = filter(None, self.before.values())
+        return any(entry.status is Status.FAILED and entry.note != NOT_ASKED for entry in entries)
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a run is asked for. With no start, it is the recent periods and unfinished business."""
+
+    span: Span = field(default_factory=Span)
+    refresh: bool = False
+    codes: Sequence[str] = ()
+    # Leave out what a site is known to have dropped.
+    only_kept: bool = False
+
+    def __post_init__(self) -> None:
+        for code in self.codes:
+            if not re.fullmatch("[0-9A-Z]{4,8}", code):
+                raise InputError(f"{code!r} is not a company's code, such as 2330")
+
+
+def plan_run(
+    folder: Folder, schedule: Schedule, datasets: Iterable[Dataset], order: Order
+) -> list[Job]:
+    jobs: dict[tuple[Source, Key], Job] = {}
+    for dataset in datasets:
+        source, entries = dataset.source, folder.progress.entries(dataset)
+        for key in _keys(folder, schedule, source, entries, order):
+            entry, cached = entries.get(key), folder.archive.fetched(source, key)
+            from_cache = not order.refresh and _cache_serves(source, key, entry, cached, schedule)
+            if order.refresh or from_cache or entry is None or _is_unsettled(source, key, entry):
+                job = jobs.setdefault((source, key), Job(source, key))
+                job.before[dataset] = entry
+                job.needs_request |= not from_cache
+    # What perishes goes first. Keys that failed go last, so that they cannot get the host left
+    # alone before the others have had their turn.
+    return sorted(
+        _one_request_for_the_newest(jobs.values()),
+        key=lambda job: (job.was_refused, job.source.kept_days or float("inf")),
+    )
+
+
+def plan_reparse(folder: Folder, datasets: Iterable[Dataset], span: Span) -> list[Job]:
+    jobs: dict[tuple[Source, Key], Job] = {}
+    for dataset in datasets:
+        source, entries = dataset.source, folder.progress.entries(dataset)
+        for key in filter(span.overlaps, folder.archive.keys(source)):
+            jobs.setdefault((source, key), Job(source, key)).before[dataset] = entries.get(key)
+    return list(jobs.values())
+
+
+def _keys(
+    folder: Folder, schedule: Schedule, source: Source, entries: Mapping[Key, Entry], order: Order
+) -> list[Key]:
+    span, keys = order.span, set()
+    if span.start == date.min:
+        keys = {
+            key
+            for key, entry in entries.items()
+            if _is_unsettled(source, key, entry) and span.overlaps(key)
+            if not schedule.is_closed(source, key) and (not order.codes or _is_among(key, order))
+        }
+        span = Span(_recent_start(source, entries, schedule.today), span.end)
+    if order.only_kept and source.kept_days is not None:
+        span = Span(max(span.start, schedule.today - timedelta(source.kept_days + 1)), span.end)
+    if source.companies_from is None:
+        keys.update(schedule.keys(source, span))
+    else:
+        for period in schedule.keys(source, span):
+            codes = order.codes or _companies(folder, DATASETS[source.companies_from], period)
+            keys.update(source.cadence.key(period.start, code) for code in codes)
+        if not order.codes:
+            keys.update(filter(span.overlaps, entries))
+    return sorted(keys)
+
+
+def _is_among(key: Key, order: Order) -> bool:
+    return not key.scope[:1].isdigit() or key.scope in order.codes
+
+
+def _recent_start(source: Source, entries: Mapping[Key, Entry], today: date) -> date:
+    """The periods still open, reaching back to the last one crawled after a few missed nights."""
+    start = today - timedelta(source.open_days)
+    last = max((key.end for key in entries), default=start)
+    return min(start, last) if (start - last).days <= _CATCH_UP_DAYS else start
+
+
+def _companies(folder: Folder, listing: Dataset, period: Key) -> list[str]:
+    tree = folder.tree(listing)
+    path = tree.path(period.month)
+    return tree.read(path, ["code"])["code"].to_pylist() if path.exists() else []
+
+
+def _is_unsettled(source: Source, key: Key, entry: Entry) -> bool:
+    if entry.status is Status.DONE and source.companies_from:
+        return False  # Asking every company again would take hours each night.
+    return entry.status is Status.FAILED or source.is_open(key, entry.updated)
+
+
+def _cache_serves(
+    source: Source, key: Key, entry: Entry | None, cached: float | None, schedule: Schedule
+) -> bool:
+    """Whether the archive holds a reply that is good enough, and that the files have not had."""
+    if cached is None or (entry and cached <= entry.updated + _SAME_MOMENT_SECONDS):
+        return False
+    return not source.is_open(key, cached) or schedule.now - cached < _FRESH_SECONDS
+
+
+def _one_request_for_the_newest(jobs: Iterable[Job]) -> list[Job]:
+    """A site that serves only its newest period is asked once, whichever periods are wanted."""
+    kept, newest = [], {}
+    for job in jobs:
+        if job.needs_request and job.source.newest_day:
+            newest[job.source] = job
+        else:
+            kept.append(job)
+    return [*kept, *newest.values()]

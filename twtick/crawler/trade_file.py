@@ -1,0 +1,54 @@
+"""One day's TAIFEX futures trade file, for use outside a crawl."""
+
+from contextlib import closing
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from filelock import FileLock
+
+from connectors.web_host import Manners, RefusedError, WebHost
+from schemas.errors import TwtickError, UnavailableError
+from twtick.crawler.datasets.trades import TRADES
+from twtick.crawler.errors import NotPublishedError
+from twtick.crawler.fetcher import Fetcher
+from twtick.crawler.folder import Folder
+from twtick.crawler.plan import Job
+from twtick.crawler.progress import Status
+
+
+class NoTradeFileError(TwtickError):
+    """The site has no file for the day: it was closed, is too long ago, or is not over yet."""
+
+
+def fetch_trade_file(
+    home: Path, day: date, *, base_url: str | None = None, delay_scale: float = 1.0
+) -> Path:
+    """The path of the day's file in the raw archive, downloaded first if it is not there.
+
+    It may run beside a crawl, whose next run finds the file and records it.
+    """
+    source, archive = TRADES.source, Folder(home).archive
+    # A crawl clears its own drafts when it starts.
+    archive = replace(archive, drafts=archive.root / source.name / ".drafts")
+    job = Job(source, source.cadence.key(day), before={TRADES: None})
+    path = archive.path(source, job.key)
+    if path.exists():
+        return path
+    archive.drafts.mkdir(parents=True, exist_ok=True)
+    with (
+        closing(WebHost(source.host, Manners(base_url, delay_scale))) as host,
+        FileLock(archive.drafts / "lock"),
+    ):
+        try:
+            outcomes = [] if path.exists() else Fetcher(archive, host).download(job, host)
+        except NotPublishedError:
+            outcomes = []
+        except RefusedError as error:
+            raise UnavailableError(f"TAIFEX did not give the file of {day}: {error}") from None
+    for outcome in outcomes:
+        if outcome.entry.status is Status.FAILED:
+            raise TwtickError(f"TAIFEX's file of {day} cannot be read: {outcome.entry.note}")
+    if not path.exists():
+        raise NoTradeFileError(f"TAIFEX has no trade file for {day}; it keeps the last 30 days")
+    return path
