@@ -14,7 +14,7 @@ help: ## List the targets
 
 $(READY): pyproject.toml constraints.txt | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet --python '>=3.11,<3.13' .venv
-	$(UV) pip install --quiet --python .venv --constraints constraints.txt --editable '.[dev]'
+	$(UV) pip install --quiet --compile-bytecode --python .venv --constraints constraints.txt --editable '.[dev]'
 	touch $@
 
 setup: $(READY) ## Install twtick and its development tools into .venv

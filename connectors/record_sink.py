@@ -1,42 +1,55 @@
 """The bars flow's one sink. It owns the order: QuestDB, the DLQ, bar events, then the snapshot."""
 
+import os
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 from msgspec import json
+from msgspec.structs import replace
 
 from connectors import metrics
 from connectors.kafka.publisher import Publisher
 from connectors.kafka.topics import ensure_topics
+from connectors.questdb.corrections import Correct, save_corrected
 from connectors.questdb.store import Outcome, Store
+from connectors.questdb.writer import TickBuffer
 from connectors.service import Service
 from schemas import topics
 from schemas.batches import Records
-from schemas.errors import UnavailableError
 from schemas.events import Bar, DeadLetter, Event, Origin, dead_letter, encode
 
 # QuestDB's cost per row falls steeply with the size of a flush: be small live, large when behind.
-MAX_PENDING_ROWS = 100_000
+MAX_PENDING_ROWS = 200_000
 MAX_PENDING_DEAD_LETTERS = 100
 LIVE_FLUSH_SECONDS = 0.25
+_PART_COUNT = 16
+
+T = TypeVar("T")
 
 
 class _RecordPartition(StatefulSinkPartition[Records, None]):
-    def __init__(self, service: Service) -> None:
-        self._settings, self._health = service.settings, service.health
+    def __init__(self, service: Service, correct: Correct) -> None:
+        self._settings, self._health, self._correct = service.settings, service.health, correct
         self._store = Store(service.settings)
         self._publisher = Publisher(
             service.settings, on_stall=lambda problem: self._health.failed("kafka", problem)
         )
-        self._pending = Records()
+        self._ticks, self._pending = TickBuffer(), Records()
         self._flushed_at = 0.0
         self._suspect: set[str] = set()
 
     def write_batch(self, values: list[Records]) -> None:
+        due = False
         for records in values:
-            self._pending.extend(records)
-            if self._is_due():
+            self._ticks.add(records.ticks)
+            self._pending.extend(replace(records, ticks=[]))
+            due = due or self._is_awaited(records)
+            if self._is_full():
                 self._flush()
+        if due:
+            self._flush()
 
     def snapshot(self) -> None:
         """Bytewax records the input offsets only after this returns."""
@@ -45,39 +58,60 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
     def close(self) -> None:
         self._store.close()
 
-    def _is_due(self) -> bool:
-        pending = self._pending
-        if len(pending) >= MAX_PENDING_ROWS or len(pending.dead) >= MAX_PENDING_DEAD_LETTERS:
-            return True
-        if pending.behind:
+    def _is_full(self) -> bool:
+        rows, dead = len(self._ticks) + len(self._pending), len(self._pending.dead)
+        return rows >= MAX_PENDING_ROWS or dead >= MAX_PENDING_DEAD_LETTERS
+
+    def _is_awaited(self, records: Records) -> bool:
+        if records.behind:
             return False
-        awaited = pending.quiet or bool(pending.bars or pending.forming)
-        return awaited or time.monotonic() - self._flushed_at >= LIVE_FLUSH_SECONDS
+        news = records.quiet or bool(records.bars or records.forming or records.rebuilds)
+        return news or time.monotonic() - self._flushed_at >= LIVE_FLUSH_SECONDS
 
     def _flush(self) -> None:
         """Blocks through an outage, which stops the source and so bounds memory."""
         records = self._pending
-        if len(records):
+        if self._ticks or len(records):
             with metrics.FLUSH_SECONDS.time():
-                outcome = self._health.retry("questdb", lambda: self._save(records))
-                records.dead += _refused_letters(outcome)
+                # Nobody waits for the counters, so they follow the bar events.
+                coverage, records.coverage = records.coverage, []
+                outcome = self._in_questdb(lambda: self._save(records))
                 # A bar found already stored is sent too: its event may have been lost in a crash.
                 bars = outcome.confirmed + outcome.written + _still_forming(records)
-                self._health.retry("kafka", lambda: self._publish(records.dead, bars))
+                self._announce(records, outcome, bars)
+                counted = self._in_questdb(lambda: self._store.save_coverage(coverage))
+                self._announce(Records(), counted, [])
             self._count_stored(records, outcome)
-        self._count_drops(records)
+        for reason, count in records.drops.items():
+            metrics.DROPS.labels(reason).inc(count)
+        self._ticks.clear()
         self._pending, self._flushed_at = Records(), time.monotonic()
 
     def _save(self, records: Records) -> Outcome:
-        try:
+        outcome = self._store.save(records, self._ticks)
+        save_corrected(self._store, records.rebuilds, self._correct, outcome)
+        return outcome
+
+    def _in_questdb(self, call: Callable[[], T]) -> T:
+        def attempt() -> T:
             if "questdb" in self._suspect:
                 self._store.reader.migrate()  # The server may have come back empty.
-            outcome = self._store.save(records)
-        except UnavailableError:
             self._suspect.add("questdb")
-            raise
-        self._suspect.discard("questdb")
-        return outcome
+            result = call()
+            self._suspect.discard("questdb")
+            return result
+
+        return self._health.retry("questdb", attempt)
+
+    def _announce(self, records: Records, outcome: Outcome, bars: list[Bar]) -> None:
+        dead = records.dead + _refused_letters(outcome)
+        if dead or bars:
+            self._health.retry("kafka", lambda: self._publish(dead, bars))
+        for letter in dead:
+            metrics.DROPS.labels(letter.reason).inc()
+        if dead:
+            example = f"{dead[-1].reason}: {dead[-1].detail!r}"
+            self._health.alert("dlq", f"{len(dead)} sent to {topics.DLQ}; {example}")
 
     def _publish(self, dead: list[DeadLetter], bars: list[Bar]) -> None:
         if "kafka" in self._suspect:
@@ -91,20 +125,10 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
     def _count_stored(self, records: Records, outcome: Outcome) -> None:
         refused = [table for table, _ in outcome.refused]
         first_times = sum(not bar.revision for bar in outcome.written)
-        metrics.TICKS.inc(len(records.ticks) - refused.count("ticks"))
+        metrics.TICKS.inc(len(self._ticks) - refused.count("ticks"))
         metrics.BOOKS.inc(len(records.books) - refused.count("bidask"))
         metrics.BARS.inc(first_times)
         metrics.REVISIONS.inc(len(outcome.written) - first_times)
-
-    def _count_drops(self, records: Records) -> None:
-        records.drops.update(letter.reason for letter in records.dead)
-        for reason, count in records.drops.items():
-            metrics.DROPS.labels(reason).inc(count)
-        if records.dead:
-            last = records.dead[-1]
-            self._health.alert(
-                "dlq", f"{len(records.dead)} sent to {topics.DLQ}; {last.reason}: {last.detail!r}"
-            )
 
 
 def _refused_letters(outcome: Outcome) -> list[DeadLetter]:
@@ -129,17 +153,22 @@ def _still_forming(records: Records) -> list[Bar]:
 
 
 class RecordSink(FixedPartitionedSink[Records, None]):
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    """Each process writes through one part, its own: one flush then serves all its partitions,
+    and no row is pickled. Bytewax deals parts out to workers in order."""
+
+    def __init__(self, service: Service, correct: Correct) -> None:
+        self._service, self._correct = service, correct
+        self._own_part = 0
 
     def list_parts(self) -> list[str]:
         self._service.start()
         with Store(self._service.settings) as store:
             self._service.health.retry("questdb", store.reader.migrate)
-        return [str(number) for number in range(topics.PARTITIONS[topics.TICKS])]
+        self._own_part = int(os.environ.get("BYTEWAX_PROCESS_ID") or 0) % _PART_COUNT
+        return [f"{number:02d}" for number in range(_PART_COUNT)]
 
     def part_fn(self, item_key: str) -> int:
-        return int(item_key)
+        return self._own_part
 
     def build_part(self, step_id: str, for_part: str, resume_state: None) -> _RecordPartition:
-        return _RecordPartition(self._service)
+        return _RecordPartition(self._service, self._correct)

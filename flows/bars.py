@@ -1,12 +1,17 @@
 """Kafka to QuestDB: `twtick run bars`, or `python -m bytewax.run flows.bars`."""
 
+from functools import partial
+
 from bytewax import operators as op
 from bytewax.dataflow import Dataflow
 
+from connectors.garbage import collect_garbage_rarely
 from connectors.kafka.source import KafkaSource
 from connectors.record_sink import RecordSink
 from connectors.recovery import warn_without_recovery
 from connectors.service import Service
+from connectors.watch import watch_feed
+from operators.corrected_bars import corrected_bar
 from operators.passthrough import book_rows, ops_rows
 from operators.rules import BarRules
 from operators.steps.bars import build_bars
@@ -14,7 +19,12 @@ from schemas.settings import Settings
 from schemas.topics import BARS_GROUP, BIDASK, OPS, TICKS
 
 service = Service("bars", Settings.load())
-service.on_start.append(warn_without_recovery)
+service.on_start += [
+    warn_without_recovery,
+    collect_garbage_rarely,
+    partial(watch_feed, service.settings, service.health, service.stopping),
+]
+rules = BarRules.of(service.settings)
 
 # Recovery snapshots are filed under these step names, so they never change.
 flow = Dataflow("bars")
@@ -23,8 +33,8 @@ books = op.input("books", flow, KafkaSource(service, BIDASK, BARS_GROUP))
 ops = op.input("ops", flow, KafkaSource(service, OPS, BARS_GROUP))
 records = op.merge(
     "records",
-    build_bars("bars", ticks, BarRules.of(service.settings)),
+    build_bars("bars", ticks, rules),
     op.map_value("book_rows", books, book_rows),
     op.map_value("ops_rows", ops, ops_rows),
 )
-op.output("store", records, RecordSink(service))
+op.output("store", records, RecordSink(service, partial(corrected_bar, rules)))

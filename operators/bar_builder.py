@@ -68,7 +68,7 @@ class BarBuilder(Struct, array_like=True, gc=False):
         elif price < self.low:
             self.low = price
         self.volume += volume
-        self.turnover += round(price * _PRICE_SCALE) * volume
+        self.turnover += int(price * _PRICE_SCALE + 0.5) * volume
         self.tick_count += 1
         if self.sided:
             self._add_side(tick.tick_type, volume)

@@ -5,16 +5,16 @@ Its output depends on the sequence of events and their append times alone.
 
 from array import array
 from collections.abc import Iterable
-from itertools import repeat
 from typing import Any
 
 from msgspec import Raw, Struct, json
 
 from operators.rules import BarRules
-from operators.stream_bars import StreamBars, StreamState
+from operators.stream_bars import StreamBars
+from operators.stream_state import StreamState
 from schemas.batches import Records
 from schemas.errors import TwtickError
-from schemas.events import ClockMark, Tick
+from schemas.events import ClockMark, Events, Tick
 
 SILENCE_MS = 10 * 60_000
 # A silent stream's counters wait this long, so that a recorder's outage does not restart them.
@@ -36,6 +36,13 @@ _encode = json.Encoder(enc_hook=array.tolist).encode
 _decode_streams = json.Decoder(list[StreamState], dec_hook=_decode_positions).decode
 
 
+def _first_at_or_after(times: list[int], limit_ms: int, start: int) -> int:
+    if not start and max(times) < limit_ms:
+        return len(times)
+    later = (index for index in range(start, len(times)) if times[index] >= limit_ms)
+    return next(later, len(times))
+
+
 class BarEngine:
     def __init__(self, rules: BarRules, snapshot: bytes | None = None) -> None:
         self._rules = rules
@@ -52,27 +59,35 @@ class BarEngine:
     ) -> Records:
         """Without append times, as for a file, no stream ever falls silent."""
         out = Records() if out is None else out
-        streams = self._streams
-        for event, at_ms in zip(events, appended_ms or repeat(0), strict=False):
-            if at_ms >= self._check_silence_ms:
-                self._check_silence(at_ms, out)
-            key = event.source, event.stream
-            stream = streams.get(key)
-            if stream is None:
-                state = StreamState(*key, began_ns=event.ts_ns, watched_since_ns=event.ts_ns)
-                stream = streams[key] = StreamBars(self._rules, state)
-            elif stream.silent:
-                stream.resume(event.ts_ns)
-            stream.heard_ms = at_ms
-            if isinstance(event, Tick):
-                stream.on_tick(event, out)
-            else:
-                stream.on_mark(event, out)
-                if event.end:
-                    del streams[key]
-        for stream in streams.values():
+        batch = list(events)
+        times = [0] * len(batch) if appended_ms is None else list(appended_ms)
+        start = 0
+        while start < len(batch):
+            if times[start] >= self._check_silence_ms:
+                self._check_silence(times[start], out)
+            end = _first_at_or_after(times, self._check_silence_ms, start)
+            while start < end:
+                start = self._feed_one_stream(batch, times, start, end, out)
+        for stream in self._streams.values():
             out.coverage += stream.coverage.take_changes()
         return out
+
+    def _feed_one_stream(
+        self, events: Events, times: list[int], start: int, end: int, out: Records
+    ) -> int:
+        first = events[start]
+        key = first.source, first.stream
+        stream = self._streams.get(key)
+        if stream is None:
+            state = StreamState(*key, began_ns=first.ts_ns, watched_since_ns=first.ts_ns)
+            stream = self._streams[key] = StreamBars(self._rules, state)
+        elif stream.silent:
+            stream.resume(first.ts_ns)
+        stopped = stream.feed(events, start, end, out)
+        stream.heard_ms = times[stopped - 1]
+        if stream.ended:
+            del self._streams[key]
+        return stopped
 
     def snapshot(self) -> bytes:
         streams = _encode([stream.state() for stream in self._streams.values()])

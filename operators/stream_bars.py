@@ -1,49 +1,28 @@
 """The bars of one stream in one partition: when each closes, is revised and is forgotten."""
 
-from msgspec import Struct
-
 from market.sessions import Session
 from operators.bar_builder import BarBuilder
-from operators.coverage import CoverageCounter, Tally
+from operators.coverage import CoverageCounter
 from operators.rules import BarRules
+from operators.stream_state import Baseline, StreamState
 from schemas.batches import Records
-from schemas.events import SEQ_BITS, ClockMark, Tick
-from schemas.instants import DAY_NS, MINUTE_NS
+from schemas.events import SEQ_BITS, ClockMark, Events, Tick
+from schemas.instants import DAY_NS, MINUTE_NS, floor_minute
 from schemas.tables import OpsRow
-
-
-class Baseline(Struct, array_like=True, frozen=True, gc=False):
-    """What volume_gap needs of a symbol's last forgotten bar."""
-
-    minute_ns: int
-    contract: str
-    total_volume: int | None
-
-
-class StreamState(Struct):
-    source: str
-    name: str
-    began_ns: int
-    watched_since_ns: int
-    watermark_ns: int = 0
-    heard_ms: int = 0
-    silent: bool = False
-    bars: list[BarBuilder] = []
-    baselines: dict[str, Baseline] = {}
-    tallies: list[Tally] = []
 
 
 class StreamBars:
     def __init__(self, rules: BarRules, state: StreamState) -> None:
         self.heard_ms = state.heard_ms
         self.silent = state.silent
+        self.ended = False
         self.coverage = CoverageCounter(
             rules.calendar, state.source, state.watched_since_ns, state.tallies
         )
         self._rules = rules
         self._source, self._name, self._began_ns = state.source, state.name, state.began_ns
         self._watermark_ns = state.watermark_ns
-        self._baselines = state.baselines
+        self._baselines, self._lost = state.baselines, state.lost
         self._minutes: dict[int, dict[str, BarBuilder]] = {}
         for bar in state.bars:
             self._minutes.setdefault(bar.minute_ns, {})[bar.symbol] = bar
@@ -62,46 +41,81 @@ class StreamBars:
             bars=[bar for bars in self._minutes.values() for bar in bars.values()],
             baselines=self._baselines,
             tallies=list(self.coverage.tallies.values()),
+            lost=self._lost,
         )
 
-    def on_tick(self, tick: Tick, out: Records) -> None:
-        ts_ns = tick.ts_ns
-        if tick.status != "ok" and tick.status != "flagged":
-            out.ticks.append(tick)
-            return
-        if ts_ns > self._watermark_ns:
-            self._watermark_ns = ts_ns
-            if ts_ns >= self._due_ns:
-                self._pass_horizons(out)
-        if tick.simtrade:
-            self._on_trial_match(tick, out)
-            return
-        within_minute_ns = ts_ns % MINUTE_NS
-        minute_ns = ts_ns - within_minute_ns
-        position = within_minute_ns << SEQ_BITS | tick.seq
-        bars = self._minutes.get(minute_ns)
-        if bars is None:
-            if minute_ns < self._revisable_from_ns:
+    def feed(self, events: Events, start: int, end: int, out: Records) -> int:
+        """Take events[start:end] while they are this stream's, and return where that stopped."""
+        name, source, store = self._name, self._source, out.ticks.append
+        # Neighbouring ticks often share their instant, and with it all of these.
+        ts_ns = minute_ns = first_position = 0
+        bars: dict[str, BarBuilder] | None = None
+        closed = False
+        for index in range(start, end):
+            tick = events[index]
+            if tick.stream != name or tick.source != source:
+                return index
+            if not isinstance(tick, Tick):
+                self._on_mark(tick, out)
+                if self.ended:
+                    return index + 1
+                ts_ns = 0
+                continue
+            flagged = tick.status != "ok"
+            if flagged and tick.status != "flagged":
+                store(tick)
+                continue
+            if tick.ts_ns != ts_ns:
+                ts_ns = tick.ts_ns
+                if ts_ns > self._watermark_ns:
+                    self._watermark_ns = ts_ns
+                    if ts_ns >= self._due_ns:
+                        self._pass_horizons(out)
+                within_minute_ns = ts_ns % MINUTE_NS
+                minute_ns, first_position = ts_ns - within_minute_ns, within_minute_ns << SEQ_BITS
+                bars, closed = self._bars_of(minute_ns), minute_ns < self._open_from_ns
+            if tick.simtrade:
+                self._on_trial_match(tick, out)
+            elif bars is None:
                 self._drop_late(tick, minute_ns, out)
-                return
-            bars = self._minutes[minute_ns] = {}
-        bar = bars.get(tick.symbol)
-        if bar is None:
-            bar = bars[tick.symbol] = BarBuilder.starting_with(tick, minute_ns, position)
-        if not bar.add(tick, position):
-            self._on_repeat(tick, out)
-            return
-        out.ticks.append(tick)
-        if tick.status == "flagged":
-            bar.flagged = True
-        if minute_ns < self._open_from_ns:
-            self._revise(bar, out)
+            else:
+                position = first_position + tick.seq
+                bar = bars.get(tick.symbol)
+                if bar is None:
+                    bar = bars[tick.symbol] = self._open_bar(tick, minute_ns, position)
+                if not bar.add(tick, position):
+                    self._on_repeat(tick, out)
+                    continue
+                store(tick)
+                if flagged:
+                    bar.flagged = True
+                if closed:
+                    self._revise(bar, out)
+        return end
 
-    def on_mark(self, mark: ClockMark, out: Records) -> None:
+    def _bars_of(self, minute_ns: int) -> dict[str, BarBuilder] | None:
+        """None for a minute that can no longer be revised."""
+        bars = self._minutes.get(minute_ns)
+        if bars is None and minute_ns >= self._revisable_from_ns:
+            bars = self._minutes[minute_ns] = {}
+        return bars
+
+    def _open_bar(self, tick: Tick, minute_ns: int, position: int) -> BarBuilder:
+        bar = BarBuilder.starting_with(tick, minute_ns, position)
+        for first_ns, last_ns in self._lost:
+            bar.short |= first_ns <= minute_ns <= last_ns
+        return bar
+
+    def _on_mark(self, mark: ClockMark, out: Records) -> None:
+        if mark.lost_since_ns is not None:
+            self._on_loss(floor_minute(mark.lost_since_ns), mark.ts_ns, out)
+        for symbol, minute_ns in mark.rebuild:
+            out.rebuilds.append((symbol, self._source, floor_minute(minute_ns)))
         self._watermark_ns = max(self._watermark_ns, mark.ts_ns)
         if self._watermark_ns >= self._due_ns:
             self._pass_horizons(out)
         if mark.end:
+            self.ended = True
             for bar in self._unpublished():
                 self._publish(bar, out)
             out.coverage += self.coverage.retire(None)
@@ -110,6 +124,19 @@ class StreamBars:
                 if bar.shown_count != bar.tick_count and not bar.revision:
                     bar.shown_count = bar.tick_count
                     out.forming.append(bar.build(self._source, None, self._watermark_ns, False))
+
+    def _on_loss(self, first_ns: int, until_ns: int, out: Records) -> None:
+        """The minutes that a loss touches are short, whether or not their bars exist yet."""
+        lost = first_ns, floor_minute(until_ns)
+        if lost not in self._lost:
+            self._lost.append(lost)
+        self.coverage.watched_since_ns = max(self.coverage.watched_since_ns, until_ns)
+        for minute_ns in sorted(self._minutes):
+            for bar in self._minutes[minute_ns].values():
+                if first_ns <= minute_ns <= until_ns and not bar.short:
+                    bar.short = True
+                    if bar.revision:
+                        self._publish(bar, out)
 
     def fall_silent(self, out: Records) -> None:
         """Close the open bars as short. Should the stream return, its ticks revise them."""
@@ -140,6 +167,7 @@ class StreamBars:
         for minute_ns in sorted(self._minutes):
             if minute_ns < self._revisable_from_ns:
                 self._forget(minute_ns)
+        self._lost = [lost for lost in self._lost if lost[1] >= self._revisable_from_ns]
         if self._open_from_ns // DAY_NS > previous_day:
             out.coverage += self.coverage.retire(self._watermark_ns)
 
@@ -210,8 +238,10 @@ class StreamBars:
         out.drops["duplicate"] += 1
 
     def _drop_late(self, tick: Tick, minute_ns: int, out: Records) -> None:
+        out.ticks.append(tick)
+        if tick.rev:
+            return
         self.coverage.touch(tick.symbol, tick.ts_ns)[1].dropped_late += 1
         out.drops["dropped_late"] += 1
-        out.ticks.append(tick)
         identity = f"{tick.ts_ns}:{tick.seq}"
         out.ops.append(OpsRow(minute_ns, "dropped_late", self._source, tick.symbol, identity))

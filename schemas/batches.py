@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from schemas.events import Bar, Book, DeadLetter, Tick
 from schemas.tables import ContractMapRow, Coverage, OpsRow
@@ -30,14 +31,14 @@ class Records(Struct):
     coverage: list[Coverage] = []
     ops: list[OpsRow] = []
     mappings: list[ContractMapRow] = []
+    rebuilds: list[tuple[str, str, int]] = []  # (symbol, source, minute_ns) after a correction.
     dead: list[DeadLetter] = []
     drops: Counter[str] = field(default_factory=Counter)
     behind: bool = False
     quiet: bool = False
 
     def _lists(self) -> list[list[object]]:
-        values = (getattr(self, name) for name in self.__struct_fields__)
-        return [value for value in values if isinstance(value, list)]
+        return [value for value in astuple(self) if isinstance(value, list)]
 
     def __len__(self) -> int:
         return sum(map(len, self._lists()))

@@ -49,12 +49,18 @@ class Tick(Event, frozen=True, tag="tick"):
     status: Literal["ok", "flagged", "held", "void"] = "ok"
 
 
-class ClockMark(Event, frozen=True, tag="clock"):
-    """A stream's word that it has published all it received up to `ts_ns`."""
+class ClockMark(Event, frozen=True, tag="clock", omit_defaults=True):
+    """A stream's word that it has published all it received up to `ts_ns`.
+
+    With `lost_since_ns`, it missed ticks from then until now. `rebuild` names the closed
+    (symbol, minute) pairs in which it has corrected a tick.
+    """
 
     source: Name
     stream: Name
     end: bool = False
+    lost_since_ns: Instant | None = None
+    rebuild: tuple[tuple[Name, Instant], ...] = ()
 
 
 Events = list[Tick | ClockMark]

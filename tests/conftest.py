@@ -35,6 +35,7 @@ def _away_from_the_users_own_setup(tmp_path_factory):
         for name in os.environ.copy():
             if name in set(_setting_names()) or name.startswith(("SHIOAJI_", "SJ_", "ALERT_")):
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Tests start many processes.
         patch.setenv("TWTICK_HOME", str(tmp_path_factory.mktemp("unused_home")))
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield

@@ -18,6 +18,15 @@ PRODUCER_CONFIG = {
     "linger.ms": 20,  # `wait` does not linger.
 }
 _PATIENCE_SECONDS = 10
+_FATAL = KafkaError._FATAL, KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT
+
+
+class RefusedError(UnavailableError):
+    """`values` are the messages that Kafka refused, or None if the producer failed as a whole."""
+
+    def __init__(self, problem: str, values: set[bytes] | None) -> None:
+        super().__init__(problem)
+        self.values = values
 
 
 class Publisher:
@@ -29,7 +38,7 @@ class Publisher:
     def __init__(self, settings: Settings, on_stall: Callable[[str], None] | None = None) -> None:
         self._settings = settings
         self._on_stall = on_stall
-        self._errors: list[KafkaError] = []
+        self._errors: list[tuple[KafkaError, bytes | None]] = []
         self._producer = self._connect()
 
     def _connect(self) -> Producer:
@@ -44,9 +53,9 @@ class Publisher:
             }
         )
 
-    def _on_delivery(self, error: KafkaError | None, _: Message) -> None:
+    def _on_delivery(self, error: KafkaError | None, message: Message) -> None:
         if error is not None:
-            self._errors.append(error)
+            self._errors.append((error, message.value()))
 
     def send(self, topic: str, events: Iterable[Event], partition_count: int = 0) -> None:
         """Queue events keyed by symbol. A clock mark goes into each of `partition_count`."""
@@ -65,16 +74,18 @@ class Publisher:
             except BufferError:
                 self._drain()
             except KafkaException as error:
-                return self._errors.append(error.args[0])
+                return self._errors.append((error.args[0], value))
 
     def wait(self) -> None:
         """Return once all that was sent is acknowledged. If it raises, send that again."""
         self._drain()
         if self._errors:
-            problem = f"{len(self._errors)} messages were refused: {self._errors[0].str()}"
-            self._errors.clear()
+            errors, self._errors = self._errors, []
             self._producer = self._connect()  # An idempotent producer may not outlive an error.
-            raise UnavailableError(problem)
+            values = {value for _, value in errors if value is not None}
+            known = all(value is not None and error.code() not in _FATAL for error, value in errors)
+            problem = f"{len(errors)} messages were refused: {errors[0][0].str()}"
+            raise RefusedError(problem, values if known else None)
 
     def _drain(self) -> None:
         try:
@@ -82,4 +93,4 @@ class Publisher:
                 if self._on_stall:
                     self._on_stall(f"{waiting} messages are not yet acknowledged")
         except KafkaException as error:
-            self._errors.append(error.args[0])
+            self._errors.append((error.args[0], None))

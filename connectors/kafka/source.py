@@ -1,7 +1,9 @@
 """A Bytewax source that reads a topic in whole batches, keyed by partition."""
 
+import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
@@ -14,7 +16,7 @@ from connectors.kafka.position import Position, TopicWatch
 from connectors.service import Service
 from schemas.batches import Polled
 
-BATCH_SIZE = 5000
+BATCH_SIZE = 1000  # Small enough to stay in the processor's cache from source to sink.
 QUIET_AFTER_SECONDS = 0.1
 _BUSY_POLL = timedelta(milliseconds=2)
 _IDLE_POLL = timedelta(milliseconds=20)
@@ -39,9 +41,20 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         self._to_commit: int | None = None
         self._behind = False
         self._last_data_at: float | None = None
-        self._lag_messages = metrics.LAG_MESSAGES.labels(watch.topic, partition)
-        self._lag_seconds = metrics.LAG_SECONDS.labels(watch.topic, partition)
+        self._read_up_to = time.time()
         self._consumer = self._connect()
+        self._swapping = threading.Lock()
+        # Worked out when asked, so that they rise while the sink holds the flow up.
+        metrics.LAG_MESSAGES.labels(watch.topic, partition).set_function(self._lag)
+        metrics.LAG_SECONDS.labels(watch.topic, partition).set_function(
+            lambda: max(0.0, time.time() - self._read_up_to) if self._lag() else 0.0
+        )
+
+    def _lag(self) -> int:
+        with self._swapping, suppress(RuntimeError):  # It is raised once the consumer is closed.
+            _, end = self._consumer.get_watermark_offsets(self._at(0), cached=True)
+            return max(0, end - self._position.offset)
+        return 0
 
     def _connect(self) -> Consumer:
         consumer = Consumer(
@@ -71,7 +84,7 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
             # The sink has no timer of its own, so tell it to flush what it holds.
             self._last_data_at = None
             return [(str(self._partition), Polled(self._topic, self._partition, [], (), []))]
-        self._behind = False
+        self._behind, self._read_up_to = False, time.time()
         return []
 
     def next_awake(self) -> datetime:
@@ -83,7 +96,8 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         return json.encode(self._position)
 
     def close(self) -> None:
-        self._consumer.close()
+        with self._swapping:
+            self._consumer.close()
 
     def _at(self, offset: int) -> TopicPartition:
         return TopicPartition(self._topic, self._partition, offset)
@@ -96,13 +110,9 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         appended_ms = [message.timestamp()[1] for message in messages]
         values = [message.value() or b"" for message in messages]
         self._position.advance(last + 1, values, appended_ms[-1])
-        self._last_data_at = time.monotonic()
-        _, end = self._consumer.get_watermark_offsets(self._at(0), cached=True)
-        lag = max(0, end - last - 1)
-        lag_seconds = max(0.0, time.time() - appended_ms[-1] / 1000) if lag else 0.0
+        self._last_data_at, self._read_up_to = time.monotonic(), appended_ms[-1] / 1000
+        lag = self._lag()
         self._behind = lag > 0
-        self._lag_messages.set(lag)
-        self._lag_seconds.set(lag_seconds)
         self._service.detail[f"lag:{self._topic}:{self._partition}"] = lag
         return Polled(self._topic, self._partition, values, offsets, appended_ms, self._behind)
 
@@ -115,7 +125,7 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
 
     def _start_again(self) -> list[Message]:
         """What was fetched is dropped: it may come from the middle of a new topic."""
-        self._consumer.close()
+        self.close()
         self._to_commit = None
         self._position = self._watch.start_again(self._partition, self._position)
         self._consumer = self._connect()

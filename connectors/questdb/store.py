@@ -3,14 +3,16 @@
 QuestDB keeps the last write, so each of these reads what is stored before it replaces anything.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Self
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from connectors.questdb.reader import Reader, one_of
-from connectors.questdb.writer import Refusal, Writer
+from connectors.questdb.writer import Refusal, TickBuffer, Writer
 from schemas import tables
 from schemas.batches import Records
 from schemas.events import Bar
@@ -19,10 +21,6 @@ from schemas.settings import Settings
 from schemas.tables import Coverage, RowT, Table
 
 _BarKey = tuple[str, int]
-_COVERAGE_COUNTERS = (
-    *("stored_minutes", "tradeless_minutes", "ticks"),
-    *("dropped_late", "duplicates", "simtrades", "whole"),
-)
 
 
 @dataclass
@@ -34,8 +32,8 @@ class Outcome:
     refused: list[tuple[str, Refusal[Any]]] = field(default_factory=list)
 
 
-def _key(bar: Bar) -> _BarKey:
-    return bar.symbol, bar.ts_ns
+_key: Callable[[Bar], _BarKey] = attrgetter("symbol", "ts_ns")
+_coverage_key = attrgetter("symbol", "ts_ns", "source")
 
 
 class Store:
@@ -55,9 +53,12 @@ class Store:
         self.reader.close()
         self.writer.close()
 
-    def save(self, records: Records) -> Outcome:
+    def save(self, records: Records, buffered: TickBuffer | None = None) -> Outcome:
         """Ticks go before their bars, so that a stored bar can always be rebuilt."""
         outcome = Outcome()
+        if buffered:
+            refusals = self.writer.write_buffer(buffered)
+            outcome.refused += [(tables.TICKS.name, refusal) for refusal in refusals]
         self._write(tables.TICKS, records.ticks, outcome)
         self._write(tables.BIDASK, records.books, outcome)
         self._write(tables.OPS_EVENTS, records.ops, outcome)
@@ -76,19 +77,17 @@ class Store:
     def save_coverage(self, rows: Iterable[Coverage], outcome: Outcome | None = None) -> Outcome:
         """Counters only rise, so a run that saw part of a session cannot lower them."""
         outcome = outcome or Outcome()
-        merged: dict[tuple[str, int, str], Coverage] = {}
+        offers: dict[tuple[str, int, str], list[Coverage]] = defaultdict(list)
         for row in rows:
-            key = row.symbol, row.ts_ns, row.source
-            merged[key] = _higher(row, merged[key]) if key in merged else row
-        if merged:
-            self.reader.wait_applied(tables.COVERAGE.name)
-        for stored in self.reader.rows_around(tables.COVERAGE, [key[:2] for key in merged]):
-            key = stored.symbol, stored.ts_ns, stored.source
-            if key in merged:
-                merged[key] = _higher(merged[key], stored)
-                if merged[key] == stored:
-                    del merged[key]
-        self._write(tables.COVERAGE, list(merged.values()), outcome)
+            offers[_coverage_key(row)].append(row)
+        if not offers:
+            return outcome
+        self.reader.wait_applied(tables.COVERAGE.name)
+        found = self.reader.rows_around(tables.COVERAGE, [key[:2] for key in offers])
+        stored = {_coverage_key(row): row for row in found}
+        merged = (_highest(stored.get(key), offered) for key, offered in offers.items())
+        changed = [row for row in merged if row != stored.get(_coverage_key(row))]
+        self._write(tables.COVERAGE, changed, outcome)
         return outcome
 
     def _save_bars_once(self, offered: Sequence[Bar], outcome: Outcome) -> list[Bar]:
@@ -96,20 +95,24 @@ class Store:
         table = tables.BARS_1M
         transactions = self.reader.transaction_count(table.name)
         self.reader.wait_applied(table.name)
-        before = {_key(bar): bar for bar in self.reader.rows_around(table, map(_key, offered))}
+        keys = list(map(_key, offered))
+        before = {_key(bar): bar for bar in self.reader.rows_around(table, keys)}
         current, winners = before.copy(), []
-        for bar in offered:
-            stored = current.get(_key(bar))
+        for key, bar in zip(keys, offered, strict=True):
+            stored = current.get(key)
             if winner := replacement(stored, bar):
-                current[_key(bar)] = winner
+                current[key] = winner
                 winners.append(winner)
             elif stored and same_content(stored, bar):
                 outcome.confirmed.append(replace(stored, known_ns=bar.known_ns))
         # History first: after a crash between the two writes, the bar wins again and both repeat.
         winners = self._write(tables.BAR_REVISIONS, winners, outcome)
-        latest = {_key(bar): bar for bar in winners}
-        accepted = set(map(_key, self._write(table, list(latest.values()), outcome)))
-        outcome.written += [bar for bar in winners if _key(bar) in accepted]
+        latest = dict(zip(map(_key, winners), winners, strict=True))
+        accepted = self._write(table, list(latest.values()), outcome)
+        if len(accepted) < len(latest):
+            kept = set(map(_key, accepted))
+            winners = [bar for bar in winners if _key(bar) in kept]
+        outcome.written += winners
         if not accepted or self.reader.transaction_count(table.name) == transactions + 1:
             return []
         return self._rivals(latest, before)
@@ -140,6 +143,7 @@ class Store:
         return [row for row in rows if id(row) not in refused]
 
 
-def _higher(row: Coverage, other: Coverage) -> Coverage:
-    counters = {name: max(getattr(row, name), getattr(other, name)) for name in _COVERAGE_COUNTERS}
-    return replace(row, **counters)
+def _highest(stored: Coverage | None, offered: list[Coverage]) -> Coverage:
+    """Each column's highest value. Only the expected minutes can fall, when a day is closed."""
+    columns = zip(*map(astuple, [stored, *offered] if stored else offered), strict=True)
+    return replace(Coverage(*map(max, columns)), expected_minutes=offered[-1].expected_minutes)

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Generic, NamedTuple
 
+from msgspec import msgpack
 from questdb import QuestDBError
 
 from connectors.questdb.http import HttpPort
 from connectors.questdb.lines import LineEncoder
 from schemas.errors import UnavailableError
+from schemas.events import Tick
 from schemas.settings import Settings
-from schemas.tables import RowT, Table
+from schemas.tables import TICKS, RowT, Table
 
 _ROWS_AT_FAULT = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 # These come with 400 too, but would refuse every row alike.
@@ -21,6 +23,31 @@ _MAX_ROWS_A_REQUEST = 250_000
 class Refusal(NamedTuple, Generic[RowT]):
     row: RowT
     reason: str
+
+
+class TickBuffer:
+    """Ticks that wait for a flush. As bytes they take less memory, and less time to free."""
+
+    def __init__(self) -> None:
+        self.lines: list[bytes] = []
+        self._encoder = LineEncoder()
+        self._packed: list[bytes] = []
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, ticks: Sequence[Tick]) -> None:
+        if ticks:
+            self.lines.append(self._encoder.encode(TICKS, ticks))
+            self._packed.append(msgpack.encode(ticks))
+            self._count += len(ticks)
+
+    def ticks(self) -> list[Tick]:
+        return [tick for part in self._packed for tick in msgpack.decode(part, type=list[Tick])]
+
+    def clear(self) -> None:
+        self.lines, self._packed, self._count = [], [], 0
 
 
 class Writer:
@@ -39,6 +66,12 @@ class Writer:
         for start in range(0, len(rows), _MAX_ROWS_A_REQUEST):
             refusals += self._write_or_split(table, rows[start : start + _MAX_ROWS_A_REQUEST])
         return refusals
+
+    def write_buffer(self, buffer: TickBuffer) -> list[Refusal[Tick]]:
+        """As `write`. The buffer stays as it is."""
+        if not buffer or self._post(b"".join(buffer.lines)) is None:
+            return []
+        return self.write(TICKS, buffer.ticks())
 
     def close(self) -> None:
         self._http.close()
