@@ -1,0 +1,58 @@
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: crawler
+spec:
+  schedule: 0 22 * * *
+  timeZone: Asia/Taipei
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 28800
+  jobTemplate:
+    spec:
+      backoffLimit: 0  # The crawler retries by itself, and tomorrow's run asks for what failed.
+      activeDeadlineSeconds: 72000
+      template:
+        metadata:
+          labels: {app.kubernetes.io/name: crawler}
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          enableServiceLinks: false
+          terminationGracePeriodSeconds: 60
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 10001
+            runAsGroup: 10001
+            fsGroup: 10001
+            fsGroupChangePolicy: OnRootMismatch
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+            - name: twtick
+              image: twtick
+              args: [crawl, run, all]
+              envFrom:
+                - configMapRef: {name: twtick}
+                - secretRef: {name: twtick-alerts, optional: true}
+              resources:
+                requests: {cpu: 100m, memory: 512Mi}
+                limits: {memory: 1536Mi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts:
+                - {name: home, mountPath: /var/lib/twtick}
+                - {name: tmp, mountPath: /tmp}
+          volumes:
+            - name: home
+              persistentVolumeClaim: {claimName: crawler}
+            - name: tmp
+              emptyDir: {sizeLimit: 1Gi}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: crawler
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 50Gi}}
