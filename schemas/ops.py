@@ -4,6 +4,8 @@ from typing import Literal
 
 from schemas.events import Event, Instant, Long, Moment, Name
 
+LinkState = Literal["ok", "degraded", "down", "silent", "disconnected"]
+
 
 class Heartbeat(Event, frozen=True, tag="heartbeat"):
     """`source` names the service and `instance` the process."""
@@ -53,12 +55,12 @@ class ShownSource(Event, frozen=True, tag="shown"):
 
 
 class FeedState(Event, frozen=True, tag="feed_state"):
-    """A change in the health of a pushed feed's table. The last three take it out of use."""
+    """A change in the health of a pushed feed's table. Only ok and degraded keep it in use."""
 
     source: Name
     table: Name
     symbol: Name
-    state: Literal["ok", "degraded", "down", "silent", "disconnected"]
+    state: LinkState
 
 
 class Dispute(Event, frozen=True, tag="dispute"):

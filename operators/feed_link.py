@@ -1,0 +1,158 @@
+"""One source's table as it feeds one symbol: its ticks, their corrections and its clock marks."""
+
+from itertools import takewhile
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from schemas import feeds
+from schemas.events import Book, ClockMark, Tick
+from schemas.feed_log import FeedEvent, FeedOutput, Revised
+from schemas.feed_parsing import parse_event
+from schemas.instants import MILLISECOND_NS, MINUTE_NS, floor_minute, to_datetime
+from schemas.ops import Dispute, GapWindow
+
+# How long a held tick waits for a correction, and a closed bar stays open to one.
+CORRECTION_NS = 30 * MINUTE_NS
+# The longest that BAR_REVISION_SECONDS and BAR_GRACE_SECONDS together let a late tick count.
+_REVISABLE_NS = 121 * MINUTE_NS
+_TOO_LATE = "it came more than 30 minutes after its bar closed"
+
+
+class Held(Struct, array_like=True):
+    """Due by the stream's clock or the log's, whichever is first: a dead stream's stands still."""
+
+    tick: Tick
+    due_ns: int
+    due_ms: int
+
+
+class Link(Struct):
+    source: str
+    table: str
+    symbol: str
+    health: feeds.TableState = "ok"
+    reported: str | None = None
+    vouched_ms: int = 0  # When it last gave cause to believe that nothing is missing.
+    last_seq: int = 0
+    last_recv_ns: int = 0
+    last_event_ns: int = 0
+    watermark_ns: int = 0
+    held: dict[int, Held] = {}
+    # The minutes that have a correction, and whether each is still to be rebuilt.
+    corrected: dict[int, bool] = {}
+
+    def on_event(self, record: FeedEvent, now_ms: int, out: FeedOutput) -> None:
+        if record.seq <= self.last_seq and record.ts_ns <= self.last_recv_ns:
+            return  # The gateway wrote it twice.
+        data = parse_event(record.event).data
+        self.last_seq, self.last_recv_ns = record.seq, record.ts_ns
+        self.health, self.vouched_ms = "ok" if self.health == "down" else self.health, now_ms
+        if type(data) is feeds.Trade:
+            self._on_trade(record, data, now_ms, out)
+        elif type(data) is feeds.Levels:
+            out.books.append(self._book(record, data))
+        elif type(data) is feeds.Snapshot:
+            if data.gap:
+                self._on_gap(record.at_ns, out)
+        else:
+            self._on_correction(record, type(data) is feeds.Cancel, out)
+            return
+        if not record.doubt:
+            self.last_event_ns = record.at_ns
+
+    def mark(self, at_ns: int, out: FeedOutput, lost_since_ns: int | None = None) -> None:
+        self.watermark_ns = max(self.watermark_ns, at_ns)
+        out.add(self.symbol, ClockMark(at_ns, self.source, self.table, lost_since_ns=lost_since_ns))
+
+    def void_overdue(self, now_ms: int | None, out: FeedOutput) -> None:
+        """With no time, every held tick is overdue."""
+
+        def is_overdue(seq: int) -> bool:
+            held = self.held[seq]
+            return now_ms is None or now_ms >= held.due_ms or self.watermark_ns >= held.due_ns
+
+        for seq in list(takewhile(is_overdue, self.held)):
+            out.add(self.symbol, replace(self.held.pop(seq).tick, status="void"))
+
+    def ask_for_rebuilds(self, grace_ns: int, abandoned: bool, out: FeedOutput) -> None:
+        """A mark behind the minute's ticks tells the bars flow that they are all stored."""
+        closed_ns = self.watermark_ns - MINUTE_NS - grace_ns
+        due = [m for m, owed in self.corrected.items() if owed and (abandoned or m <= closed_ns)]
+        for minute_ns in due:
+            self.corrected[minute_ns] = False
+            rebuild = ((self.symbol, minute_ns),)
+            at_ns = self.watermark_ns or minute_ns
+            out.add(self.symbol, ClockMark(at_ns, self.source, self.table, rebuild=rebuild))
+        for minute_ns in [m for m in self.corrected if m < closed_ns - _REVISABLE_NS]:
+            del self.corrected[minute_ns]
+
+    def _on_trade(
+        self, record: FeedEvent, trade: feeds.Trade, now_ms: int, out: FeedOutput
+    ) -> None:
+        tick = self._tick(record, record.at_ns, record.number, record.ts_ns, record.contract, trade)
+        out.add(self.symbol, tick)
+        if tick.status == "held":
+            due_ns = max(self.watermark_ns, tick.ts_ns) + CORRECTION_NS
+            self.held[record.seq] = Held(tick, due_ns, now_ms + CORRECTION_NS // MILLISECOND_NS)
+        elif tick.status == "void":
+            self._report_loss(tick.ts_ns, tick.ts_ns, "incomplete", out)
+        elif tick.ts_ns > self.watermark_ns:
+            self.watermark_ns = tick.ts_ns
+        if self.corrected and floor_minute(tick.ts_ns) in self.corrected:
+            self.corrected[floor_minute(tick.ts_ns)] = True  # Only a rebuild changes a pinned bar.
+
+    def _on_gap(self, at_ns: int, out: FeedOutput) -> None:
+        """It starts where the stream was last whole, unless it vouched for what it then lost."""
+        marked_ns = self.watermark_ns if self.watermark_ns < at_ns else 0
+        start_ns = max(self.last_event_ns, marked_ns) or floor_minute(at_ns)
+        self._report_loss(min(start_ns, at_ns), at_ns, "snapshot", out)
+
+    def _report_loss(self, start_ns: int, end_ns: int, reason: str, out: FeedOutput) -> None:
+        self.mark(end_ns, out, lost_since_ns=start_ns)
+        window = to_datetime(start_ns), to_datetime(end_ns + MILLISECOND_NS)
+        out.ops.append(
+            GapWindow(self.last_recv_ns, self.source, (self.symbol,), "ticks", *window, reason)
+        )
+
+    def _on_correction(self, record: FeedEvent, cancels: bool, out: FeedOutput) -> None:
+        revised, target = record.revised, record.target or 0
+        too_late = revised and not record.trusted and self._is_too_late(record, revised)
+        if reason := _TOO_LATE if too_late else record.dispute:
+            where = self.source, self.table, self.symbol, record.seq, target
+            out.ops.append(Dispute(record.ts_ns, *where, reason, bytes(record.event).decode()))
+        elif revised:
+            trade = revised.trade
+            tick = self._tick(
+                record, revised.at_ns, revised.number, revised.recv_ns, trade.contract, trade
+            )
+            out.add(self.symbol, replace(tick, status="void") if cancels else tick)
+            self.held.pop(target, None)
+            if not trade.simtrade:
+                self.corrected[floor_minute(tick.ts_ns)] = True
+
+    def _is_too_late(self, record: FeedEvent, revised: Revised) -> bool:
+        """By the stream's clock, and by the gateway's, which a source cannot set back."""
+        closed_ns = floor_minute(revised.at_ns) + MINUTE_NS
+        by_stream_ns = max(self.watermark_ns, record.at_ns) - closed_ns
+        by_gateway_ns = record.ts_ns - revised.recv_ns - (closed_ns - revised.at_ns)
+        return max(by_stream_ns, by_gateway_ns) > CORRECTION_NS
+
+    def _tick(
+        self, record: FeedEvent, at_ns: int, seq: int, recv_ns: int, contract: str, of: feeds.Trade
+    ) -> Tick:
+        tick = Tick(
+            at_ns, self.symbol, contract, self.source, self.table, seq, of.price, of.volume,
+            recv_ns, of.total_volume, of.tick_type, of.simtrade, rev=record.rev,
+        )  # fmt: skip
+        if not (of.price and of.volume) and not of.simtrade:
+            return replace(tick, status="void")  # Incomplete: a correction can still make it count.
+        if record.doubt:
+            return replace(tick, status="flagged" if record.trusted else "held")
+        return tick
+
+    def _book(self, record: FeedEvent, of: feeds.Levels) -> Book:
+        return Book(
+            record.at_ns, self.symbol, record.contract, self.source, self.table, record.number,
+            of.bid_price, of.bid_volume, of.ask_price, of.ask_volume, record.ts_ns, of.simtrade,
+        )  # fmt: skip

@@ -1,0 +1,217 @@
+"""The client that source authors use."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from importlib.metadata import version
+from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Self, get_args
+
+from msgspec import json
+
+from schemas.errors import InputError, UnavailableError
+from schemas.feed_frames import Nack
+from schemas.feed_parsing import check_data, check_table, parse_event, parse_ts
+from schemas.feeds import BOOK_LEVELS, TableState
+from schemas.instants import to_iso, to_ns
+from schemas.settings import Settings
+from twtick.feeder.delivery import Delivery, FeedError, Lane
+from twtick.feeder.link import Endpoint, Link
+from twtick.feeder.outbox import Entry, Outbox, wire_event
+
+# A datetime or ISO text (Taipei time if it has no zone), or epoch nanoseconds.
+Time = datetime | str | int
+Level = tuple[float, int]
+_LAST_FLUSH_SECONDS = 10
+
+
+def _plain_number(value: object) -> int | float:
+    """NumPy's numbers, which come out of any data frame."""
+    if isinstance(value, Real):
+        return int(value) if isinstance(value, Integral) else float(value)
+    raise InputError(f"{value!r} cannot be sent as JSON")
+
+
+_encode = json.Encoder(enc_hook=_plain_number, decimal_format="number").encode
+
+
+class Feeder:
+    """Each event is on disk before its call returns, and reaches the gateway once, in order.
+
+    Calls return the event's number in its table, and never wait for the network. With `replay`,
+    the heartbeat's clock is the newest event's time rather than this machine's.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        source: str,
+        key: str,
+        *,
+        tables: Iterable[str] = (),
+        outbox: str | PathLike[str] | None = None,
+        replay: bool = False,
+        agent: str = "",
+        ca_file: str | None = None,
+        on_nack: Callable[[Nack], None] | None = None,
+    ) -> None:
+        endpoint = Endpoint(url, source, key, ca_file)
+        names = [tables] if isinstance(tables, str) else list(tables)
+        for name in names:
+            check_table(name)
+        path = outbox or Settings.load().twtick_home / "feeder" / f"{source}.sqlite3"
+        self._outbox = Outbox(Path(path))
+        self._replay, self._closed = replay, False
+        self._newest_ns = self._outbox.newest_ns() if replay else 0
+        self._delivery = Delivery(source, agent or f"twtick/{version('twtick')}", self._outbox)
+        self._delivery.lanes |= {name: Lane() for name in names}
+        self._link = Link(endpoint, self._delivery, self._clock_ns, on_nack)
+        self._changed = self._link.changed
+        self._link.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        self.close(0 if error_type else _LAST_FLUSH_SECONDS)
+
+    def tick(
+        self, table: str, ts: Time, contract: str, price: float, volume: int, **optional: object
+    ) -> int:
+        """`optional` may hold total_volume, tick_type, simtrade and complete."""
+        if unknown := set(optional) - {"total_volume", "tick_type", "simtrade", "complete"}:
+            raise InputError(f"A tick has no {', '.join(sorted(unknown))}")
+        data = {"contract": contract, "price": price, "volume": volume}
+        return self.send(table, "tick", ts, data | optional)
+
+    def bidask(
+        self, table: str, ts: Time, contract: str, bids: Sequence[Level], asks: Sequence[Level]
+    ) -> int:
+        """Each side is up to five (price, volume) pairs, best first."""
+        data: dict[str, object] = {"contract": contract}
+        for side, levels in (("bid", bids), ("ask", asks)):
+            empty = [None] * (BOOK_LEVELS - len(levels))
+            data[f"{side}_price"] = [price for price, _ in levels] + empty
+            data[f"{side}_volume"] = [volume for _, volume in levels] + empty
+        return self.send(table, "bidask", ts, data)
+
+    def correct(
+        self, table: str, ts: Time, target: int, price: float, volume: int, rev: int = 1
+    ) -> int:
+        """`target` is the number that `tick` returned, and `ts` the time of the correction."""
+        data = {"target": target, "rev": rev, "price": price, "volume": volume}
+        return self.send(table, "tick.correct", ts, data)
+
+    def cancel(self, table: str, ts: Time, target: int, rev: int = 1) -> int:
+        return self.send(table, "tick.cancel", ts, {"target": target, "rev": rev})
+
+    def snapshot(
+        self, table: str, ts: Time, price: float | None, total_volume: int | None, gap: bool = False
+    ) -> int:
+        """With `gap`, it says that ticks since the last event or heartbeat were lost."""
+        data = {"price": price, "total_volume": total_volume, "gap": gap}
+        return self.send(table, "table.snapshot", ts, data)
+
+    def send(self, table: str, kind: str, ts: Time, data: Mapping[str, object]) -> int:
+        """Queue any event. One that breaks the schema raises `InputError` and takes no number."""
+        entry = _entry(table, kind, ts, data)
+        with self._changed:
+            self._lane(table)
+            number = self._outbox.append(table, entry, time.time_ns())
+            self._newest_ns = max(self._newest_ns, entry.at_ns)
+            self._changed.notify_all()
+        return number
+
+    def amend(self, table: str, kind: str, ts: Time, data: Mapping[str, object]) -> int:
+        """Replace the event that the gateway refuses, and send the table's events on."""
+        entry = _entry(table, kind, ts, data)
+        with self._changed:
+            lane = self._lane(table)
+            if lane.refusal is None or lane.refusal.seq is None or lane.is_lost:
+                raise InputError(f"No event of {table} is waiting to be amended")
+            number, lane.refusal, lane.retry_at = lane.refusal.seq, None, 0
+            self._outbox.amend(table, number, entry)
+            self._delivery.rewind(table, number - 1)
+            self._changed.notify_all()
+        return number
+
+    def set_state(self, table: str, state: TableState) -> None:
+        """`down` takes the table out of use at once; `degraded` is only shown."""
+        if state not in get_args(TableState):
+            raise InputError(f"A table's state is ok, degraded or down, not {state!r}")
+        with self._changed:
+            self._lane(table).state = state
+            self._beat_soon()
+
+    def advance(self, ts: Time) -> None:
+        """In a replay, say that all up to `ts` has been queued, which lets the last bars close."""
+        with self._changed:
+            self._newest_ns = max(self._newest_ns, _to_ns(ts))
+            self._beat_soon()
+
+    def last_number(self, table: str) -> int:
+        """How many events of the table this outbox has taken, in all its runs."""
+        with self._changed:
+            return self._outbox.last.get(table, 0)
+
+    def acknowledged(self, table: str) -> int:
+        """The number up to which the gateway is known to have the table's events."""
+        with self._changed:
+            return max(0, self._lane(table).acked or 0)
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Wait for every ack. Raises `FeedError` on a refusal, `UnavailableError` on a timeout."""
+        delivery = self._delivery
+
+        def is_flushed() -> bool:
+            refusals = [lane.refusal for lane in delivery.lanes.values() if lane.refusal]
+            if refusals:
+                nack = refusals[0]
+                raise FeedError(f"{nack.table} {nack.seq or ''}: {nack.code}: {nack.message}")
+            if self._link.denied:
+                raise FeedError(f"The gateway closed the connection: {self._link.problem}")
+            return not delivery.unacknowledged() and not delivery.beat_wanted
+
+        with self._changed:
+            if not self._changed.wait_for(is_flushed, timeout):
+                count = sum(delivery.unacknowledged().values())
+                raise UnavailableError(f"{count} events wait for the gateway: {self._link.problem}")
+
+    def close(self, timeout: float = _LAST_FLUSH_SECONDS) -> None:
+        """Whatever is unacknowledged after `timeout` stays in the outbox for the next run."""
+        if not self._closed:
+            with suppress(FeedError, UnavailableError):  # Each has been logged.
+                self.flush(timeout)
+            self._closed = True
+            self._link.close()
+            self._outbox.close()
+
+    def _lane(self, table: str) -> Lane:
+        if self._closed:
+            raise InputError("This Feeder is closed")
+        if table not in self._delivery.lanes:
+            check_table(table)
+            self._delivery.lanes[table] = Lane()
+        return self._delivery.lanes[table]
+
+    def _beat_soon(self) -> None:
+        self._delivery.beat_wanted = True
+        self._changed.notify_all()
+
+    def _clock_ns(self) -> int:
+        return self._newest_ns if self._replay else time.time_ns()
+
+
+def _to_ns(ts: Time) -> int:
+    if isinstance(ts, str):
+        return parse_ts(ts)
+    return parse_ts(to_iso(to_ns(ts) if isinstance(ts, datetime) else int(ts)))
+
+
+def _entry(table: str, kind: str, ts: Time, data: Mapping[str, object]) -> Entry:
+    entry = Entry(kind, _to_ns(ts), _encode(data))
+    check_data(parse_event(wire_event(table, 1, 0, entry)).data)
+    return entry

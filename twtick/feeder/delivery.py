@@ -1,0 +1,227 @@
+"""A feeder's side of the protocol, without a socket: what to send next and what replies mean."""
+
+import logging
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import inf
+from time import time_ns
+
+from msgspec import Raw, json
+
+from schemas import feeds
+from schemas.errors import TwtickError
+from schemas.feed_frames import (
+    AckFrame,
+    BeatFrame,
+    EventsFrame,
+    Hello,
+    Nack,
+    NackFrame,
+    ResyncFrame,
+    SourceFrame,
+    Welcome,
+)
+from schemas.instants import to_iso
+from twtick.feeder.outbox import Entry, Outbox, wire_event
+
+FIRST_PAUSE_SECONDS = 1
+LAST_PAUSE_SECONDS = 30
+_CAPABILITIES: dict[str, object] = {"snapshot": True, "replayHours": 24, "corrections": True}
+_FRAME_BYTES = feeds.MAX_BODY_BYTES // 2
+_GAP = json.encode(feeds.Snapshot(gap=True))
+
+log = logging.getLogger("twtick.feeder")
+
+
+class FeedError(TwtickError):
+    """The gateway will not take the events. They are still in the outbox."""
+
+
+def pauses() -> Iterator[float]:
+    """Seconds to wait before each new try. Jitter keeps feeders from returning all at once."""
+    pause: float = FIRST_PAUSE_SECONDS
+    while True:
+        yield min(LAST_PAUSE_SECONDS, pause * random.uniform(0.8, 1.2))
+        pause = min(2 * pause, LAST_PAUSE_SECONDS)
+
+
+@dataclass
+class Lane:
+    """One table. `sent` and `acked` are numbers in the outbox; `acked` is None before a welcome."""
+
+    state: feeds.TableState = "ok"
+    acked: int | None = None
+    sent: int = 0
+    announced: bool = False
+    rewound_in: int = 0  # Frames up to this one left before the rewind, so their replies are stale.
+    refusal: Nack | None = None
+    retry_at: float = 0
+    retries: Iterator[float] = field(default_factory=pauses)
+
+    @property
+    def is_lost(self) -> bool:
+        """Taking it back would start a tug of war with its new owner."""
+        return self.refusal is not None and self.retry_at == inf
+
+
+class Delivery:
+    def __init__(self, source: str, agent: str, outbox: Outbox) -> None:
+        self.outbox = outbox
+        self.lanes = {table: Lane() for table in outbox.last}
+        self.beat_wanted = False
+        self._source, self._agent = source, agent
+        self._welcome = Welcome("", {}, "")
+        self._inflight: dict[int, int] = {}
+        self._frame_id = 0
+        self._greeted = False
+        self._beat_at = 0.0
+
+    def unacknowledged(self) -> dict[str, int]:
+        counts = {t: n - (self.lanes[t].acked or 0) for t, n in self.outbox.last.items()}
+        return {table: count for table, count in counts.items() if count > 0}
+
+    def on_welcome(self, welcome: Welcome) -> None:
+        self._welcome, self._inflight, self._greeted, self._beat_at = welcome, {}, False, 0
+        for lane in self.lanes.values():
+            lane.announced = False
+
+    def next_frame(self, now: float, clock_ns: int) -> SourceFrame | None:
+        """`now` is monotonic seconds; `clock_ns` is the time up to which all has been queued."""
+        new = [t for t, lane in self.lanes.items() if not lane.announced and not lane.is_lost]
+        if new or not self._greeted:
+            return self._hello(new)
+        if now < self._beat_at and (frame := self._events(now)):
+            return frame
+        if now >= self._beat_at or (self.beat_wanted and not self._inflight):
+            return self._heartbeat(now, clock_ns) or self._events(now)
+        return None
+
+    def seconds_to_wait(self, now: float) -> float:
+        retries = (lane.retry_at for lane in self.lanes.values() if lane.retry_at > now)
+        return min([self._beat_at, *retries]) - now
+
+    def on_ack(self, ack: AckFrame) -> None:
+        self._inflight.pop(ack.id or 0, None)
+        for table, seq in ack.acks.items():
+            lane = self.lanes[table]
+            lane.acked = seq - self.outbox.bases[table]
+            if lane.refusal and not lane.is_lost and lane.acked >= (lane.refusal.seq or 0):
+                lane.refusal, lane.retries, self.beat_wanted = None, pauses(), True
+
+    def on_resync(self, resync: ResyncFrame) -> None:
+        if self._is_fresh(resync.table):
+            self._resume(resync.table, resync.after)
+
+    def on_nack(self, frame: NackFrame, now: float) -> Nack | None:
+        """The nack, with the event's number as its seq, if it is news."""
+        table = frame.table or ""
+        number = frame.seq and frame.seq - self.outbox.bases.get(table, 0)
+        nack = Nack(frame.code, frame.table, number, frame.message, frame.accepted)
+        if nack.accepted or table not in self.lanes or number is None:
+            return nack
+        if not self._is_fresh(table):
+            return None
+        lane = self.lanes[table]
+        self.rewind(table, number - 1)
+        lane.refusal, self.beat_wanted = nack, True
+        lane.retry_at = inf if nack.code == "STREAM_TAKEN_OVER" else now + next(lane.retries)
+        return nack
+
+    def rewind(self, table: str, number: int) -> None:
+        """Send again all that follows `number`."""
+        self.lanes[table].sent, self.lanes[table].rewound_in = number, self._frame_id
+
+    def prune(self, now_ns: int) -> None:
+        for table, lane in self.lanes.items():
+            if lane.acked and not lane.is_lost:
+                self.outbox.prune(table, lane.acked, now_ns)
+
+    def _is_fresh(self, table: str) -> bool:
+        answering = min(self._inflight, default=self._frame_id + 1)
+        return answering > self.lanes[table].rewound_in
+
+    def _hello(self, tables: list[str]) -> Hello:
+        for table in tables:
+            resume = self._welcome.resume.get(table, 0)
+            if table not in self.outbox.bases:
+                if resume:
+                    log.warning("%s is new to this outbox; going on from seq %d", table, resume)
+                self.outbox.set_base(table, resume)
+            self.lanes[table].announced = True
+            self._resume(table, resume)
+        self._greeted = True
+        owned = [table for table in tables if not self.lanes[table].is_lost]
+        return Hello(feeds.VERSION, self._source, self._agent, owned, _CAPABILITIES)
+
+    def _resume(self, table: str, seq: int) -> None:
+        lane, number = self.lanes[table], seq - self.outbox.bases[table]
+        if number > self.outbox.last.get(table, 0):
+            problem = f"the gateway is at seq {seq}, past this outbox; move the outbox away"
+            lane.refusal, lane.retry_at = Nack("SEQ_CONFLICT", table, None, problem), inf
+            log.error("%s: %s", table, problem)
+            return
+        lane.acked = number
+        self.rewind(table, number)
+        if lane.refusal and number >= (lane.refusal.seq or 0):
+            lane.refusal = None
+
+    def _waiting(self) -> list[str]:
+        return [t for t, last in self.outbox.last.items() if self.lanes[t].sent < last]
+
+    def _events(self, now: float) -> EventsFrame | None:
+        welcome = self._welcome
+        room = min(welcome.max_batch, welcome.max_inflight - sum(self._inflight.values()))
+        tables = [table for table in self._waiting() if self.lanes[table].retry_at <= now]
+        events: list[Raw] = []
+        size = 0
+        # Each table gets a share, so that one backlog does not hold up the others.
+        for table in tables:
+            share = min(room - len(events), max(1, room // len(tables)))
+            for number, event in self._following(table, share):
+                if (size := size + len(event)) > _FRAME_BYTES:
+                    break
+                events.append(event)
+                self.lanes[table].sent = number
+        if not events:
+            return None
+        self._frame_id += 1
+        self._inflight[self._frame_id] = len(events)
+        return EventsFrame(events, self._frame_id)
+
+    def _following(self, table: str, limit: int) -> Iterator[tuple[int, Raw]]:
+        if limit <= 0:
+            return
+        base, sent = self.outbox.bases[table], self.lanes[table].sent
+        entries = self.outbox.after(table, sent, limit)
+        lost_through = entries[0][0] - 1 if entries else self.outbox.last[table]
+        if lost_through > sent:  # The gateway wants events that are no longer kept.
+            gap = Entry("table.snapshot", entries[0][1].at_ns if entries else time_ns(), _GAP)
+            yield lost_through, wire_event(table, base + lost_through, base + sent, gap)
+            return
+        for number, entry in entries:
+            yield number, wire_event(table, base + number, base + number - 1, _rebased(entry, base))
+
+    def _heartbeat(self, now: float, clock_ns: int) -> BeatFrame | None:
+        """It must not vouch for a time past the first event that is still to be sent."""
+        self._beat_at = now + self._welcome.heartbeat
+        states: dict[str, feeds.TableState] = {
+            table: "down" if lane.refusal else lane.state
+            for table, lane in self.lanes.items()
+            if not lane.is_lost
+        }
+        unsent = [
+            entry.at_ns
+            for table in self._waiting()
+            if states.get(table, "down") != "down"
+            for _, entry in self.outbox.after(table, self.lanes[table].sent, 1)
+        ]
+        self.beat_wanted &= bool(unsent)
+        return BeatFrame(to_iso(min([clock_ns, *unsent])), states) if clock_ns else None
+
+
+def _rebased(entry: Entry, base: int) -> Entry:
+    if not base or not entry.type.startswith("tick."):
+        return entry
+    data = json.decode(entry.data)
+    return entry._replace(data=json.encode(data | {"target": data["target"] + base}))

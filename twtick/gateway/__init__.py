@@ -1,0 +1,1 @@
+"""The feed gateway: other sources push ticks in, in order and acknowledged."""

@@ -1,0 +1,81 @@
+"""Brings the ledger level with the log: after a crash between the two, or the loss of its file."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from msgspec import json
+
+from connectors.kafka.config import client_config
+from connectors.kafka.tail import Extent, Tail
+from connectors.kafka.topics import kafka_errors
+from schemas import topics
+from schemas.errors import UnavailableError
+from schemas.feed_log import FeedEvent, FeedRecord
+from schemas.instants import MILLISECOND_NS, MINUTE_NS
+from schemas.settings import Settings
+from twtick.gateway.ledger import Ledger, runs_of
+
+# The ledger knows the gateway's clock, and Kafka is searched by the broker's.
+_CLOCK_MARGIN_NS = 2 * MINUTE_NS
+_SECONDS = 10
+
+_decode = json.Decoder(FeedRecord).decode
+log = logging.getLogger("twtick")
+
+
+def catch_up(settings: Settings, ledger: Ledger, keep_ns: int) -> None:
+    """Safe to interrupt at any point: the ledger says where to start only once it is level."""
+    since_ns = ledger.begin_catch_up()
+    since_ms = max(0, since_ns - _CLOCK_MARGIN_NS) // MILLISECOND_NS
+    added, report_at = 0, time.monotonic() + _SECONDS
+    for values, left in _read_since(settings, since_ms):
+        events = [event for event in _events(values) if not ledger.holds(event)]
+        ledger.add(runs_of(events))
+        ledger.prune(time.time_ns() - keep_ns)
+        added += len(events)
+        if time.monotonic() >= report_at:
+            log.info("Reading %s into the ledger: %d messages to go", topics.FEEDS, left)
+            report_at = time.monotonic() + _SECONDS
+    ledger.end_catch_up()
+    if added:
+        log.info("Added %d events from %s to the ledger", added, topics.FEEDS)
+
+
+def _events(values: list[bytes]) -> Iterator[FeedEvent]:
+    for value in values:
+        with suppress(ValueError, RecursionError):  # flows.feeds sends these to the DLQ.
+            if isinstance(record := _decode(value), FeedEvent):
+                yield record
+
+
+def _read_since(settings: Settings, since_ms: int) -> Iterator[tuple[list[bytes], int]]:
+    """Batches up to the present end of the log, each with the number of messages left."""
+    with Tail(settings) as tail:
+        starts = _starts(settings, tail.extents(topics.FEEDS), since_ms)
+        left = {extent.partition: extent.end - offset for extent, offset in starts}
+        ends = {extent.partition: extent.end for extent, _ in starts}
+        tail.follow(starts)
+        while any(left.values()):
+            if not (messages := tail.read(_SECONDS)):
+                raise UnavailableError(f"Kafka did not deliver {topics.FEEDS}")
+            for message in messages:
+                partition = message.partition() or 0
+                left[partition] = max(0, ends[partition] - (message.offset() or 0) - 1)
+            yield [message.value() or b"" for message in messages], sum(left.values())
+
+
+def _starts(settings: Settings, extents: list[Extent], since_ms: int) -> list[tuple[Extent, int]]:
+    admin = AdminClient(client_config(settings))
+    asked = {
+        TopicPartition(extent.topic, extent.partition): OffsetSpec.for_timestamp(since_ms)
+        for extent in extents
+    }
+    with kafka_errors(settings):
+        answers = admin.list_offsets(asked, request_timeout=_SECONDS)
+        offsets = {place.partition: answer.result().offset for place, answer in answers.items()}
+    starts = [(extent, offsets[extent.partition]) for extent in extents]
+    return [(extent, offset) for extent, offset in starts if 0 <= offset < extent.end]

@@ -1,0 +1,67 @@
+"""Whether a well-formed tick could have happened."""
+
+from typing import NamedTuple
+
+from market.calendar import Calendar, trading_date
+from market.contracts import parse_alias, parse_contract
+from market.expiry import resolve_alias
+from market.hours import is_stock
+from market.price_steps import Ladder, missed_step, price_ladder
+from market.sessions import session_at
+from schemas.feed_parsing import invalid
+from schemas.feeds import Trade
+
+
+class Terms(NamedTuple):
+    """How one contract trades in one minute."""
+
+    contract: str
+    ladder: Ladder
+    in_hours: bool
+    session_ns: int
+
+
+class Total(NamedTuple):
+    """The last cumulative volume that was believed."""
+
+    terms: Terms
+    at_ns: int
+    lots: int
+
+
+def terms_of(calendar: Calendar, code: str, minute_ns: int) -> Terms:
+    contract = _stored_spelling(calendar, code.strip().upper(), minute_ns)
+    session = session_at(calendar, contract, minute_ns)
+    in_hours = session.trades and session.start_ns <= minute_ns < session.end_ns
+    return Terms(contract, price_ladder(contract), in_hours, session.start_ns)
+
+
+def _stored_spelling(calendar: Calendar, code: str, minute_ns: int) -> str:
+    if is_stock(code) and code.isascii() and code.isalnum():
+        return code
+    if parse_alias(code):
+        session = session_at(calendar, code, minute_ns)
+        return str(resolve_alias(calendar, code, session.day, session.kind) or code)
+    contract = parse_contract(code, trading_date(minute_ns))
+    if contract is None:
+        raise invalid(f"`data.contract` must be such as TXF202607, TXFG6 or 2330, not {code!r}")
+    return str(contract)
+
+
+def doubt_about(trade: Trade, at_ns: int, terms: Terms, total: Total | None) -> str | None:
+    """What is implausible about a tick, if anything."""
+    if step := missed_step(terms.ladder, trade.price):
+        return f"`data.price` {trade.price} is off {terms.contract}'s price step of {step:g}"
+    if trade.simtrade:
+        return None  # Trial matches come before the open, and add nothing to the total.
+    if not terms.in_hours:
+        return f"`ts` is outside the trading hours of {terms.contract}"
+    lots = trade.total_volume
+    if total and lots is not None and lots < total.lots:
+        same_count = (total.terms.contract, total.terms.session_ns) == (
+            terms.contract,
+            terms.session_ns,
+        )
+        if same_count and at_ns >= total.at_ns:
+            return f"`data.total_volume` goes back from {total.lots} to {lots}"
+    return None
