@@ -125,6 +125,7 @@ def run_in_cluster(
         own_address = member.addresses[member.process_id]
         service.health.retry("cluster", lambda: _check_can_listen(own_address))
         log.info("Process %d of %s", member.process_id, ", ".join(member.addresses))
+        os.environ["BYTEWAX_PROCESS_ID"] = str(member.process_id)  # The sink picks its part by it.
         try:
             run_to_end(
                 flow,
@@ -133,7 +134,9 @@ def run_in_cluster(
                 process_id=member.process_id,
                 addresses=member.addresses,
             )
-        except RuntimeError as error:
+        except TwtickError:
+            raise
+        except BaseException as error:  # A Rust panic is not an `Exception`.
             raise TwtickError(
                 f"The cluster broke up ({error}). Start every process again; they resume from "
                 "the last snapshot."
