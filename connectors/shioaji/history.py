@@ -1,0 +1,136 @@
+"""Shioaji's kbars and ticks, over one login and within the account's limits."""
+
+import time
+from collections.abc import Callable
+from datetime import date, timedelta
+from http import HTTPStatus
+from typing import Any
+
+from prometheus_client import Counter
+
+from connectors.shioaji.account import Account
+from connectors.shioaji.errors import ShioajiError
+from connectors.shioaji.history_budget import Call, CallBudget, QuotaError
+from connectors.shioaji.history_rows import history_ticks, kbar_bars
+from connectors.shioaji.sdk import ApiFactory, real_api
+from market.calendar import Calendar
+from market.sessions import exchange_date
+from schemas.errors import InputError
+from schemas.events import Bar, Tick
+from schemas.instants import MINUTE_NS, SECOND_NS, to_datetime
+from schemas.settings import Settings
+from schemas.settings.backfill import BackfillSettings
+from schemas.settings.shioaji import ShioajiSettings
+
+MAX_DAYS_A_CALL = 29
+_TIMEOUT_MS = 60_000
+_QUOTA_SPENT = "MarketDataQueryUsageLimitError"
+
+CALLS = Counter("twtick_backfill_vendor_calls", "History calls made to Shioaji", ["call"])
+
+
+class UnlistedError(InputError):
+    """The vendor has no history under this name."""
+
+
+class ShioajiHistory:
+    """Logs in on first use. A reply is never empty merely because the quota ran out."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        shioaji: ShioajiSettings,
+        backfill: BackfillSettings,
+        factory: ApiFactory = real_api,
+        clock: Callable[[], int] = time.time_ns,
+        sleep: Callable[[float], object] = time.sleep,
+    ) -> None:
+        self._shioaji, self._backfill, self._factory = shioaji, backfill, factory
+        self._clock, self._calendar = clock, Calendar(settings.taifex_closed_days)
+        budget_file = settings.twtick_home / "backfill" / "calls.json"
+        self._budget = CallBudget(budget_file, self._calendar, clock, sleep)
+        self._account: Account | None = None
+        self._banned_until_ns = 0
+
+    def kbars(self, symbol: str, start_ns: int, end_ns: int) -> list[Bar]:
+        """The bars that open in [start_ns, end_ns)."""
+        shift = self._backfill.kbar_ts_shift_minutes
+        # Dates are cut on the vendor's label, which puts 23:59 on the next day.
+        first, last = (to_datetime(ns - shift * MINUTE_NS).date() for ns in (start_ns, end_ns - 1))
+        bars: list[Bar] = []
+        while first <= last:
+            until = min(last, first + timedelta(days=MAX_DAYS_A_CALL - 1))
+            reply = self._ask("kbars", symbol, start=first, end=until)
+            after_ns = bars[-1].ts_ns + 1 if bars else start_ns
+            bars += [b for b in kbar_bars(reply, symbol, shift) if after_ns <= b.ts_ns < end_ns]
+            first = until + timedelta(days=1)
+        return bars
+
+    def ticks(self, symbol: str, contract: str, start_ns: int, end_ns: int) -> list[Tick]:
+        """The trades of [start_ns, end_ns), which lies within one session."""
+        reply = self._ask("ticks", symbol, date=exchange_date(self._calendar, symbol, start_ns))
+        return [t for t in history_ticks(reply, symbol, contract) if start_ns <= t.ts_ns < end_ns]
+
+    def close(self) -> None:
+        if self._account is not None:
+            self._account.log_out()
+            self._account = None
+
+    def _ask(self, call: Call, symbol: str, **days: date) -> Any:
+        try:
+            return self._ask_once(call, symbol, days)
+        except ShioajiError as error:
+            if error.status != HTTPStatus.UNAUTHORIZED or self._banned_until_ns > self._clock():
+                raise
+        return self._ask_once(call, symbol, days)  # A token lasts a day and cannot be renewed.
+
+    def _ask_once(self, call: Call, symbol: str, days: dict[str, date]) -> Any:
+        account = self._logged_in()
+        try:
+            contract = account.contract(symbol)
+            if contract is None:
+                raise UnlistedError(
+                    f"Shioaji does not list {symbol}. An expired month's history is under R1 or R2."
+                )
+            self._check_quota(account)
+            self._budget.spend(call)
+            self._budget.pace()
+            CALLS.labels(call).inc()
+            dates = {name: day.isoformat() for name, day in days.items()}
+            with account.calling(f"{call} of {symbol}"):
+                reply = getattr(account.api, call)(contract, **dates, timeout=_TIMEOUT_MS)
+            if not len(reply.ts):
+                self._check_quota(account)
+        except ShioajiError as error:
+            if error.kind == _QUOTA_SPENT:
+                raise QuotaError("Shioaji says that today's traffic quota is spent") from None
+            if error.status == HTTPStatus.BAD_REQUEST:
+                raise UnlistedError(str(error)) from None
+            self._leave_alone(error.wait_seconds)
+            raise
+        return reply
+
+    def _logged_in(self) -> Account:
+        if self._clock() < self._banned_until_ns:
+            raise ShioajiError("Shioaji refused a moment ago, and asking now could prolong that")
+        if self._account is None:
+            try:
+                self._account = Account.log_in(self._shioaji, self._factory)
+            except ShioajiError as error:
+                self._leave_alone(max(error.wait_seconds, 10))
+                raise
+        return self._account
+
+    def _leave_alone(self, seconds: int) -> None:
+        self.close()
+        self._banned_until_ns = self._clock() + seconds * SECOND_NS
+
+    def _check_quota(self, account: Account) -> None:
+        self._budget.pace()
+        quota, floor_pct = account.usage(self._clock()), self._backfill.usage_min_remaining_pct
+        left_pct = 100 * quota.remaining_bytes / max(1, quota.limit_bytes)
+        if left_pct < floor_pct or not left_pct:
+            raise QuotaError(
+                f"{left_pct:.1f}% of today's Shioaji traffic is left, and "
+                f"USAGE_MIN_REMAINING_PCT is {floor_pct:g}"
+            )

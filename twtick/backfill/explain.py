@@ -1,0 +1,69 @@
+"""Answers, of any minute: is it there, and if not, why?"""
+
+from market.sessions import Session, session_at
+from schemas.audit import GapCase
+from schemas.events import Bar
+from schemas.instants import MINUTE_NS, to_datetime
+from twtick.backfill.ledger import Ledger
+from twtick.backfill.record import Record
+
+
+def minute_text(ts_ns: int) -> str:
+    return f"{to_datetime(ts_ns):%Y-%m-%d %H:%M}"
+
+
+def bar_text(bar: Bar | None) -> str:
+    if bar is None:
+        return "none"
+    prices = "/".join(f"{price:.10g}" for price in (bar.open, bar.high, bar.low, bar.close))
+    return f"{prices} x{bar.volume}"
+
+
+def case_text(case: GapCase) -> str:
+    cause = f"{case.kind} ({case.reason})" if case.reason else case.kind
+    state = f"{case.status}: {case.note}" if case.note else case.status
+    return f"{case.symbol} {minute_text(case.ts_ns)} {case.minutes:>4} min  {cause}  {state}"
+
+
+def explain(record: Record, symbol: str, minute_ns: int) -> list[str]:
+    """The answer in a line, followed by the cases and the audit that bear on it."""
+    record.wait_applied()
+    heading = f"{symbol} {minute_text(minute_ns)}"
+    ledgers = record.ledgers([symbol], minute_ns, minute_ns + MINUTE_NS)
+    if not ledgers:
+        nearest = session_at(record.calendar, symbol, minute_ns)
+        return [f"{heading}: not expected; {_why_closed(nearest)}"]
+    [ledger] = ledgers
+    cases = [case for case in ledger.cases.values() if case.ts_ns <= minute_ns < case.end_ns]
+    lines = [f"{heading}: {_answer(ledger, minute_ns, cases)}"]
+    lines += [f"case: {case_text(case)}" for case in cases]
+    if check := ledger.check:
+        lines.append(
+            f"audit: {check.status} against {check.reference}, {minute_text(check.checked_ns)}"
+        )
+    return lines
+
+
+def _why_closed(session: Session) -> str:
+    if not session.trades:
+        return f"it has no {session.kind} session on {session.day}"
+    closes_ns = session.end_ns - MINUTE_NS
+    hours = "-".join(f"{to_datetime(ns):%H:%M}" for ns in (session.start_ns, closes_ns))
+    return f"its {session.kind} session is {hours}"
+
+
+def _answer(ledger: Ledger, minute_ns: int, cases: list[GapCase]) -> str:
+    if bar := ledger.bars.get(minute_ns):
+        return f"stored, {bar_text(bar)}, {bar.status}, from {bar.source}"
+    if not ledger.session.expects(minute_ns):
+        is_call = ledger.session.window.call_minutes
+        return "not expected; " + (
+            "orders await the closing auction" if is_call else "it is the close"
+        )
+    if minute_ns >= ledger.ripe_ns:
+        return "too recent to judge"
+    if note := ledger.tradeless().get(minute_ns):
+        return f"no trade; {note}"
+    if any(case.is_open for case in cases):
+        return "missing; its case is open"
+    return "missing, and not proven tradeless; `twtick backfill verify` settles it"

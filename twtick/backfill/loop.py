@@ -1,0 +1,206 @@
+"""`twtick backfill loop`: scan, keep `contract_map` current, and verify each day that is over."""
+
+import logging
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+
+from connectors.health import Health
+from connectors.questdb.reader import time_range
+from connectors.shioaji.history_budget import QuotaError
+from market.calendar import trading_date
+from market.sessions import sessions_between
+from schemas.audit import COVERAGE_CHECKS, OPEN_CASE_SQL, OPEN_STATUSES
+from schemas.errors import TwtickError, UnavailableError
+from schemas.instants import DAY_NS, MINUTE_NS, SECOND_NS
+from twtick.backfill import metrics
+from twtick.backfill.days import day_range, day_ranges, day_start_ns
+from twtick.backfill.explain import minute_text
+from twtick.backfill.history import History
+from twtick.backfill.ledger import Ledger, ripe_until
+from twtick.backfill.record import Record
+from twtick.backfill.references import (
+    DownloadedFiles,
+    OutOfScopeError,
+    Sample,
+    is_future,
+    sample_kbars,
+)
+from twtick.backfill.rolls import fill_contract_map
+from twtick.backfill.runs import StoppedError, logged
+from twtick.backfill.scan import PausedError, Scanner
+from twtick.backfill.verify import Verifier
+
+REQUESTED_BY = "loop"
+_AUDIT_INTERVAL_NS = 60 * MINUTE_NS
+
+log = logging.getLogger("twtick")
+
+
+class Loop:
+    """A symbol is expected from its first stored bar, or else from when the loop began."""
+
+    def __init__(
+        self,
+        record: Record,
+        scanner: Scanner,
+        history: History | None,
+        fetch_file: Callable[[date], Path] | None,
+        health: Health,
+        symbols: Sequence[str],
+        lookback_days: int,
+    ) -> None:
+        self._record, self._scanner, self._health = record, scanner, health
+        self._history, self._fetch_file = history, fetch_file
+        self._symbols, self._lookback_ns = symbols, lookback_days * DAY_NS
+        self._began_ns = record.clock()
+        self._scan_from_ns = self._began_ns - self._lookback_ns
+        self._next_audit_ns = 0
+        self._watched_since: dict[str, int] = {}
+
+    def run_once(self) -> None:
+        """A server's trouble is reported, and the next pass takes up what this one left."""
+        written_before = self._record.bars_written
+        try:
+            self._pass()
+        except PausedError as error:
+            metrics.PAUSED.set(1)
+            self._health.alert("scan_paused", str(error))
+        except UnavailableError as error:
+            metrics.PAUSED.set(1)
+            self._health.failed("questdb", str(error))
+        else:
+            metrics.PAUSED.set(0)
+        metrics.BARS.inc(self._record.bars_written - written_before)
+
+    def _pass(self) -> None:
+        record, now_ns = self._record, self._record.clock()
+        record.reader.migrate()
+        self._scanner.wait_until_current()
+        if not self._watched_since:
+            firsts = {
+                symbol: span[0] for symbol, span in record.stored_spans(self._symbols).items()
+            }
+            self._watched_since = dict.fromkeys(self._symbols, self._began_ns) | firsts
+        self._scan(self._scan_from_ns, now_ns, self._symbols)
+        for day in self._days_to_revisit(now_ns):
+            self._scan(*day_range(day), symbols=())
+        recent = {*self._symbols, *record.stored_symbols(self._scan_from_ns, now_ns)}
+        fill_contract_map(record, recent, self._scan_from_ns, ripe_until(now_ns))
+        self._scan_from_ns = now_ns - DAY_NS
+        metrics.LAST_SCAN.set(now_ns / SECOND_NS)
+        if now_ns >= self._next_audit_ns:
+            self._audit(now_ns)
+            self._next_audit_ns = now_ns + _AUDIT_INTERVAL_NS
+        self._measure(now_ns)
+
+    def _scan(self, start_ns: int, end_ns: int, symbols: Sequence[str]) -> None:
+        began_ns = self._record.clock()
+        with logged(self._record, "scan", REQUESTED_BY, symbols, (start_ns, end_ns)) as run:
+            report = self._scanner.scan(
+                symbols,
+                start_ns,
+                end_ns,
+                and_stored=True,
+                watched_since=self._watched_since,
+                progress=self._progressed,
+            )
+            run.detail = str(report)
+        log.log(logging.INFO if report.opened or report.settled else logging.DEBUG, "%s", report)
+        metrics.CASES.labels("opened").inc(len(report.opened))
+        for case in report.settled:
+            metrics.CASES.labels(case.status).inc()
+        if report.vendor_problem:
+            self._report_vendor(report.vendor_problem)
+        for case in report.still_open:
+            if case.status == "unfillable" and case.updated_ns >= began_ns:
+                self._health.alert(
+                    "unfillable",
+                    f"Shioaji has no kbars for the session of {case.symbol} at "
+                    f"{minute_text(case.ts_ns)}; it will be asked again every six hours.",
+                )
+
+    def _days_to_revisit(self, now_ns: int) -> list[date]:
+        """Older days with a case for which it is time to ask the vendor again."""
+        if self._history is None:
+            return []
+        due = f"(retry_ns <= {now_ns:d} OR (retry_ns IS NULL AND {OPEN_CASE_SQL}))"
+        older = time_range(0, self._scan_from_ns)
+        found = self._record.reader.query(
+            f"SELECT DISTINCT ts::long FROM gaps WHERE {older} AND {due}"
+        )
+        return sorted({trading_date(ts_ns) for (ts_ns,) in found})
+
+    def _audit(self, now_ns: int) -> None:
+        record = self._record
+        files = [DownloadedFiles(record, self._fetch_file).sample] if self._fetch_file else []
+        span = now_ns - self._lookback_ns, day_start_ns(trading_date(now_ns))
+        for start_ns, end_ns in day_ranges(record.calendar, *span, self._progressed):
+            ledgers = self._unverified(start_ns, end_ns)
+            if not ledgers:
+                continue
+            verifier = Verifier(record, [*files, self._sample_kbars])
+            try:
+                with logged(record, "verify", REQUESTED_BY, span=(start_ns, end_ns)) as run:
+                    verifier.check(ledgers)
+                    run.detail = str(verifier.report)
+            except StoppedError as error:
+                self._health.alert("quota", f"The audit is put off: {error}")
+            for check in verifier.report.checks:
+                metrics.CHECKS.labels(check.status).inc()
+            for check in verifier.report.mismatches:
+                self._health.alert(
+                    "mismatch",
+                    f"{check.symbol} differs from {check.reference} in {check.differing_minutes} "
+                    f"minutes of the session of {minute_text(check.ts_ns)}; "
+                    "`twtick backfill verify` lists them.",
+                )
+
+    def _unverified(self, start_ns: int, end_ns: int) -> list[Ledger]:
+        """The sessions of one day that TAIFEX's file has not yet had its say on."""
+        record, day = self._record, trading_date(start_ns)
+        record.wait_applied()
+        checks = record.reader.rows(COVERAGE_CHECKS, time_range(*day_range(day)))
+        done = {(check.symbol, check.ts_ns) for check in checks if check.reference == "taifex"}
+        due = {
+            (symbol, session.start_ns)
+            for symbol in {*self._symbols, *record.stored_symbols(start_ns, end_ns)}
+            for session in sessions_between(record.calendar, symbol, start_ns, end_ns)
+            if session.end_ns > self._watched_since.get(symbol, 0)
+        } - done
+        ledgers = record.ledgers({symbol for symbol, _ in due}, start_ns, end_ns)
+        return [
+            ledger
+            for ledger in ledgers
+            if (ledger.symbol, ledger.session.start_ns) in due
+            and ledger.is_over
+            and (self._wants_kbars(ledger) or (self._fetch_file and is_future(ledger)))
+        ]
+
+    def _wants_kbars(self, ledger: Ledger) -> bool:
+        """Calls are scarce: once a session, for SYMBOLS, when the vendor has published it all."""
+        asked = self._history is not None and ledger.symbol in self._symbols
+        return asked and ledger.check is None and ledger.is_long_over
+
+    def _sample_kbars(self, ledger: Ledger) -> Sample:
+        if not (self._history and self._wants_kbars(ledger)):
+            raise OutOfScopeError
+        return sample_kbars(self._history, ledger)
+
+    def _progressed(self, *_: object) -> None:
+        self._health.progressed()
+
+    def _report_vendor(self, problem: TwtickError) -> None:
+        if isinstance(problem, QuotaError):
+            self._health.alert("quota", f"Repairs from kbars are put off: {problem}")
+        else:
+            self._health.failed("shioaji", str(problem))
+
+    def _measure(self, now_ns: int) -> None:
+        reader = self._record.reader
+        self._record.wait_applied()
+        counts = dict(reader.query(f"SELECT status, count() FROM gaps WHERE {OPEN_CASE_SQL}"))
+        for status in OPEN_STATUSES:
+            metrics.OPEN_CASES.labels(status).set(counts.get(status, 0))
+        recent = f"{time_range(now_ns - self._lookback_ns, now_ns)} AND status = 'mismatch'"
+        metrics.MISMATCHED.set(len(reader.rows(COVERAGE_CHECKS, recent)))

@@ -1,0 +1,191 @@
+"""One scan: find the doubts, try the free evidence, then ask the vendor about the rest."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from connectors.shioaji.history import UnlistedError
+from connectors.shioaji.history_budget import QuotaError
+from schemas.audit import KBAR_SOURCE, CaseKind, GapCase
+from schemas.errors import TwtickError, UnavailableError
+from schemas.events import Tick
+from schemas.instants import floor_minute
+from schemas.tables import TICKS
+from twtick.backfill import settle
+from twtick.backfill.days import Progress, day_ranges, no_progress
+from twtick.backfill.detect import open_cases
+from twtick.backfill.history import History, SessionKbars
+from twtick.backfill.ledger import Ledger, ripe_until
+from twtick.backfill.record import READ_TABLES, Record
+from twtick.backfill.stored_ticks import mend_from_stored_ticks, repairs_from
+
+
+class PausedError(TwtickError):
+    """The record is not up to date, so whatever it lacks may be on its way."""
+
+
+@dataclass
+class ScanReport:
+    """`vendor_problem` ended the vendor's help at `unaided_from_ns`; the rest went on without."""
+
+    opened: list[GapCase] = field(default_factory=list)
+    settled: list[GapCase] = field(default_factory=list)
+    still_open: list[GapCase] = field(default_factory=list)
+    bars_written: int = 0
+    vendor_problem: TwtickError | None = None
+    unaided_from_ns: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"{len(self.opened):,} cases opened, {len(self.settled):,} settled, "
+            f"{len(self.still_open):,} open; {self.bars_written:,} bars mended"
+        )
+
+
+class Scanner:
+    """`wait_for_flow` returns once the bars flow has caught up, or raises `PausedError`."""
+
+    def __init__(
+        self,
+        record: Record,
+        history: History | None = None,
+        gap_min_minutes: int = 2,
+        wait_for_flow: Callable[[], None] | None = None,
+    ) -> None:
+        self._record, self._history = record, history
+        self._gap_min_minutes, self._wait_for_flow = gap_min_minutes, wait_for_flow
+
+    def scan(
+        self,
+        symbols: Collection[str],
+        start_ns: int,
+        end_ns: int,
+        *,
+        and_stored: bool = False,
+        watched_since: Mapping[str, int] | None = None,
+        progress: Progress = no_progress,
+    ) -> ScanReport:
+        """`and_stored` adds every other symbol, in the sessions where it has a bar.
+
+        No case is opened before a symbol's entry in `watched_since`.
+        """
+        record, report = self._record, ScanReport()
+        written_before = record.bars_written
+        end_ns = min(end_ns, ripe_until(record.clock()))
+        self.wait_until_current()
+        for first_ns, last_ns in day_ranges(record.calendar, start_ns, end_ns, progress):
+            ledgers = record.ledgers(symbols, first_ns, last_ns, and_stored)
+            before = {ledger: ledger.cases.copy() for ledger in ledgers}
+            for ledger in ledgers:
+                since_ns = max(first_ns, (watched_since or {}).get(ledger.symbol, 0))
+                open_cases(ledger, since_ns, last_ns, self._gap_min_minutes)
+            self._repair(ledgers, report, first_ns)
+            record.save_findings(ledgers)
+            for ledger in ledgers:
+                _tally(ledger, before[ledger], report)
+        record.wait_applied()
+        report.bars_written = record.bars_written - written_before
+        return report
+
+    def wait_until_current(self) -> None:
+        """Writes to a suspended table are accepted and stay invisible, just like a gap."""
+        found = self._record.reader.query("SELECT name FROM wal_tables() WHERE suspended")
+        for table in sorted({name for (name,) in found}.intersection(READ_TABLES))[:1]:
+            raise PausedError(
+                f"The scan is paused: QuestDB has suspended the table {table}. Mend the cause "
+                f"that its log gives, then run ALTER TABLE {table} RESUME WAL."
+            )
+        if self._wait_for_flow:
+            self._wait_for_flow()
+        self._record.wait_applied()
+
+    def _repair(self, ledgers: list[Ledger], report: ScanReport, start_ns: int) -> None:
+        record, history = self._record, self._history
+        mend_from_stored_ticks(record, {ledger: _doubted(ledger) for ledger in ledgers})
+        for ledger in ledgers:
+            settle.settle_for_free(ledger)
+            if history is None:
+                settle.settle_without_vendor(ledger)
+        if history and not report.vendor_problem:
+            report.vendor_problem = self._mend_from_kbars(history, ledgers)
+            report.unaided_from_ns = start_ns
+        if history and not report.vendor_problem:
+            self._refill_ticks(history, ledgers)
+        record.mend({ledger: settle.no_longer_short(ledger) for ledger in ledgers})
+
+    def _mend_from_kbars(self, history: History, ledgers: list[Ledger]) -> TwtickError | None:
+        due = [
+            ledger
+            for ledger in ledgers
+            if any(settle.wants_kbars(ledger, case) for case in ledger.open_cases())
+        ]
+        # Calls may run out, so known losses go before mere silence.
+        due.sort(key=lambda ledger: all(case.kind == "missing" for case in ledger.open_cases()))
+        replies: dict[Ledger, SessionKbars] = {}
+        problem: TwtickError | None = None
+        for ledger in due:
+            try:
+                replies[ledger] = SessionKbars.fetch(history, ledger)
+            except UnlistedError:
+                replies[ledger] = SessionKbars(ledger, [])
+            except (QuotaError, UnavailableError) as error:
+                problem = error
+                break
+        self._record.mend(
+            {ledger: kbars.repairs(_doubted(ledger)) for ledger, kbars in replies.items()}
+        )
+        for ledger, kbars in replies.items():
+            settle.settle_by_kbars(ledger, kbars)
+        return problem
+
+    def _refill_ticks(self, history: History, ledgers: list[Ledger]) -> None:
+        """Kbars have no buy or sell volume, so what they filled is filled again from ticks."""
+        ticks: dict[Ledger, list[Tick]] = {}
+        for ledger in ledgers:
+            due = [
+                case
+                for case in ledger.cases.values()
+                if case.status == "filled" and case.retry_ns and case.retry_ns <= ledger.now_ns
+            ]
+            if not (due and ledger.is_over):
+                continue
+            session = ledger.session
+            try:
+                reply = history.ticks(
+                    ledger.symbol, ledger.contract, session.start_ns, session.end_ns
+                )
+            except UnlistedError:
+                reply = []
+            except (QuotaError, UnavailableError):
+                break
+            wanted = {
+                ns
+                for case in due
+                for ns in settle.with_edges(case)
+                if ns not in ledger.bars or ledger.bars[ns].source == KBAR_SOURCE
+            }
+            ticks[ledger] = [tick for tick in reply if floor_minute(tick.ts_ns) in wanted]
+            retry_ns = None if reply or ledger.is_long_over else ledger.next_close_ns
+            for case in due:
+                ledger.put_case(replace(case, retry_ns=retry_ns, updated_ns=ledger.now_ns))
+        self._record.write(TICKS, [tick for each in ticks.values() for tick in each])
+        self._record.mend({ledger: repairs_from(self._record, ticks[ledger]) for ledger in ticks})
+
+
+def _doubted(ledger: Ledger) -> set[int]:
+    around = (ns for case in ledger.open_cases() for ns in settle.with_edges(case))
+    return set(filter(range(ledger.session.start_ns, ledger.ripe_ns).__contains__, around))
+
+
+def _tally(
+    ledger: Ledger, before: Mapping[tuple[CaseKind, int], GapCase], report: ScanReport
+) -> None:
+    for key, case in sorted(ledger.cases.items(), key=lambda item: item[1].ts_ns):
+        known = before.get(key)
+        if known is None:
+            report.opened.append(case)
+        if case.is_open:
+            report.still_open.append(case)
+        elif known is None or known.is_open or known.end_ns != case.end_ns:
+            report.settled.append(case)

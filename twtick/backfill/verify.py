@@ -1,0 +1,185 @@
+"""Compares stored sessions with a reference, by value, and mends what is missing or short."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from connectors.shioaji.history_budget import QuotaError
+from market.sessions import Session
+from schemas.audit import COVERAGE_CHECKS, CoverageCheck
+from schemas.errors import UnavailableError
+from schemas.events import Bar
+from schemas.instants import MINUTE_NS, floor_minute
+from schemas.tables import TICKS
+from twtick.backfill import settle
+from twtick.backfill.days import Progress, day_ranges, no_progress
+from twtick.backfill.detect import new_case, runs
+from twtick.backfill.ledger import Ledger, minutes
+from twtick.backfill.record import Record
+from twtick.backfill.references import NoReferenceError, OutOfScopeError, Sample, Sampler
+from twtick.backfill.runs import StoppedError
+
+ohlcv = attrgetter("open", "high", "low", "close", "volume")
+DifferenceKind = Literal["missing", "short", "extra", "fuller", "prices", "outside"]
+
+
+class Difference(NamedTuple):
+    """`kind` describes the record before repair; `outside` is a kbar beyond the session."""
+
+    symbol: str
+    ts_ns: int
+    kind: DifferenceKind
+    stored: Bar | None
+    reference: Bar | None
+    mended: bool = False
+
+
+class Unchecked(NamedTuple):
+    symbol: str
+    session: Session
+    reason: str
+
+
+@dataclass
+class VerifyReport:
+    checks: list[CoverageCheck] = field(default_factory=list)
+    differences: list[Difference] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+    @property
+    def mismatches(self) -> list[CoverageCheck]:
+        return [check for check in self.checks if check.status == "mismatch"]
+
+    def __str__(self) -> str:
+        return (
+            f"{len(self.checks):,} sessions checked, {len(self.mismatches):,} mismatched, "
+            f"{len(self.unchecked):,} without a reference; "
+            f"{sum(check.repaired_minutes for check in self.checks):,} minutes mended"
+        )
+
+
+class Verifier:
+    """Each session is checked against the first of `samplers` that covers it."""
+
+    def __init__(self, record: Record, samplers: Sequence[Sampler]) -> None:
+        self.report = VerifyReport()
+        self._record, self._samplers = record, samplers
+
+    def verify(
+        self, symbols: Collection[str], start_ns: int, end_ns: int, progress: Progress = no_progress
+    ) -> VerifyReport:
+        """Check, whole, each session that overlaps the range and is over."""
+        record = self._record
+        record.wait_applied()
+        end_ns = min(end_ns, record.clock())
+        for first_ns, last_ns in day_ranges(record.calendar, start_ns, end_ns, progress):
+            ledgers = record.ledgers(symbols, first_ns, last_ns)
+            self.check([ledger for ledger in ledgers if ledger.is_over])
+        record.wait_applied()
+        return self.report
+
+    def check(self, ledgers: list[Ledger]) -> None:
+        """What was sampled before the vendor stopped is still checked."""
+        samples: dict[Ledger, Sample] = {}
+        stop: StoppedError | None = None
+        for ledger in ledgers:
+            try:
+                if sample := self._sample(ledger):
+                    samples[ledger] = sample
+            except (QuotaError, UnavailableError) as error:
+                stop = StoppedError(error, min(each.session.start_ns for each in ledgers))
+                break
+        self._mend_and_judge(samples)
+        if stop:
+            raise stop
+
+    def _sample(self, ledger: Ledger) -> Sample | None:
+        reasons = []
+        for sampler in self._samplers:
+            try:
+                return sampler(ledger)
+            except OutOfScopeError:
+                continue
+            except NoReferenceError as error:
+                reasons.append(str(error))
+        if reasons:
+            self.report.unchecked.append(
+                Unchecked(ledger.symbol, ledger.session, "; ".join(reasons))
+            )
+        return None
+
+    def _mend_and_judge(self, samples: dict[Ledger, Sample]) -> None:
+        record = self._record
+        found = {ledger: _differences(ledger, sample) for ledger, sample in samples.items()}
+        offers, ticks = {}, []
+        for ledger, sample in samples.items():
+            lacking = {each.ts_ns for each in found[ledger] if each.kind in ("missing", "short")}
+            offers[ledger] = [bar for bar in sample.repairs if bar.ts_ns in lacking]
+            ticks += [tick for tick in sample.ticks if floor_minute(tick.ts_ns) in lacking]
+        record.write(TICKS, ticks)
+        record.mend(offers)
+        kept = []
+        for ledger, sample in samples.items():
+            left = {each.ts_ns for each in _differences(ledger, sample)}
+            mended = {each.ts_ns for each in found[ledger]} - left
+            listed = [each._replace(mended=each.ts_ns in mended) for each in found[ledger]]
+            listed += [Difference(b.symbol, b.ts_ns, "outside", None, b) for b in sample.outside]
+            self.report.differences += sorted(listed, key=attrgetter("ts_ns"))
+            check = _judge(ledger, sample, len(mended), len(left))
+            self.report.checks.append(check)
+            # The exchange is the better authority, so kbars never undo its verdict.
+            if (
+                sample.reference == "taifex"
+                or not ledger.check
+                or ledger.check.reference == "kbars"
+            ):
+                ledger.check = check
+                kept.append(check)
+            _note_unsuspected(ledger, mended)
+            settle.settle_for_free(ledger, rebuilt=False)
+        record.mend({ledger: settle.no_longer_short(ledger) for ledger in samples})
+        record.save_findings(samples)
+        record.write(COVERAGE_CHECKS, kept)
+
+
+def _differences(ledger: Ledger, sample: Sample) -> list[Difference]:
+    ours, theirs = ledger.traded(), sample.bars
+    pairs = ((ns, ours.get(ns), theirs.get(ns)) for ns in sorted(ours.keys() | theirs.keys()))
+    return [
+        Difference(ledger.symbol, ns, kind, stored, reference)
+        for ns, stored, reference in pairs
+        if (kind := _kind(stored, reference))
+    ]
+
+
+def _kind(stored: Bar | None, reference: Bar | None) -> DifferenceKind | None:
+    if stored is None or reference is None:
+        return "missing" if stored is None else "extra"
+    if stored.volume != reference.volume:
+        return "short" if stored.volume < reference.volume else "fuller"
+    return None if ohlcv(stored) == ohlcv(reference) else "prices"
+
+
+def _judge(ledger: Ledger, sample: Sample, mended: int, differing: int) -> CoverageCheck:
+    session = ledger.session
+    return CoverageCheck(
+        ts_ns=session.start_ns,
+        symbol=ledger.symbol,
+        session=session.kind,
+        reference=sample.reference,
+        status="mismatch" if differing else "ok",
+        expected_minutes=session.expected_count,
+        vendor_minutes=len(sample.bars),
+        stored_minutes=len(ledger.traded()),
+        repaired_minutes=mended,
+        differing_minutes=differing,
+        checked_ns=ledger.now_ns,
+    )
+
+
+def _note_unsuspected(ledger: Ledger, mended: set[int]) -> None:
+    """A loss that no scan could see, such as a session's last seconds, still gets its case."""
+    suspected = {ns for case in ledger.open_cases() for ns in settle.with_edges(case)}
+    for run in runs(minutes(ledger.session.start_ns, ledger.session.end_ns), mended - suspected):
+        ledger.put_case(new_case(ledger, "audit", run[0], run[-1] + MINUTE_NS))

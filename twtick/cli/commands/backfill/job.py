@@ -1,0 +1,130 @@
+"""What surrounds every backfill command: settings, servers, progress and the run's log."""
+
+import getpass
+import shlex
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import Self
+
+from rich import progress as rich_progress
+
+from connectors.questdb.store import Store
+from connectors.shioaji.history import ShioajiHistory
+from connectors.shioaji.sdk import real_api
+from schemas.errors import InputError, TwtickError
+from schemas.events import Bar
+from schemas.settings import Settings
+from schemas.settings.backfill import BackfillSettings
+from schemas.settings.shioaji import ShioajiSettings
+from twtick.backfill.days import Progress
+from twtick.backfill.flow_lag import wait_for_flow
+from twtick.backfill.history import History
+from twtick.backfill.record import Record
+from twtick.backfill.runs import OVERWRITE_MARK, Run, StoppedError, logged
+from twtick.backfill.scan import Scanner
+from twtick.cli.commands.backfill.options import read_symbols, typed_minute
+from twtick.cli.console import console
+
+_PLAIN_PROGRESS_SECONDS = 5
+
+
+class Job(ExitStack):
+    def __init__(
+        self, dry_run: bool = False, on_bars: Callable[[list[Bar]], object] | None = None
+    ) -> None:
+        super().__init__()
+        self.settings, self.shioaji = Settings.load(), ShioajiSettings.load()
+        self.backfill = BackfillSettings.load()
+        store = self.enter_context(Store(self.settings))
+        self.record = Record(store, self.settings, on_bars=on_bars, dry_run=dry_run)
+        self.now_ns = self.record.clock()
+        self.followed = read_symbols(self.shioaji.symbols, self.now_ns)
+
+    def symbols(self, typed: list[str] | None) -> list[str]:
+        return read_symbols(typed, self.now_ns) or self.followed
+
+    @cached_property
+    def history(self) -> History | None:
+        return self.vendor(self.backfill) if self.shioaji.has_keys else None
+
+    def vendor(self, backfill: BackfillSettings) -> History:
+        """For a step that cannot do without an account."""
+        self.shioaji.key_pair()
+        history = ShioajiHistory(self.settings, self.shioaji, backfill, real_api)
+        self.callback(history.close)
+        return history
+
+    def scanner(self, history: History | None) -> Scanner:
+        return Scanner(self.record, history, self.backfill.gap_min_minutes, self.wait_for_flow)
+
+    def wait_for_flow(self) -> None:
+        try:
+            _ = self.settings.kafka_servers
+        except InputError:
+            return  # A record that is fed only by `twtick import` has no flow to lag.
+        wait_for_flow(self.settings, self.backfill.backfill_lag_seconds)
+
+    def migrated(self) -> Self:
+        self.record.reader.migrate()
+        return self
+
+    @contextmanager
+    def run(
+        self,
+        command: str,
+        symbols: Collection[str],
+        span: tuple[int, int] | tuple[None, None] = (None, None),
+        overwrite: bool = False,
+    ) -> Iterator[tuple[Run, Progress]]:
+        """Shows progress, and at the end the run's `detail`."""
+        requested_by = f"{_user()} {OVERWRITE_MARK}" if overwrite else _user()
+        with logged(self.record, command, requested_by, symbols, span) as run, _progress() as show:
+            yield run, show
+        console.print(
+            f"Dry run, nothing written: {run.detail}" if self.record.dry_run else run.detail
+        )
+
+    def resumable(self, stop: StoppedError, command: str, **options: object) -> TwtickError:
+        """The error to end on. An integer option is an instant, and a list is of symbols."""
+        words = ["twtick", "backfill", command]
+        for name, value in (options | {"dry_run": self.record.dry_run}).items():
+            flag = f"--{name.replace('_', '-')}"
+            if value:
+                words += [flag] if value is True else [flag, _typed(value)]
+        return TwtickError(f"Stopped. {stop}. To resume:\n{shlex.join(words)}")
+
+
+def _typed(value: object) -> str:
+    if isinstance(value, int):
+        return typed_minute(value)
+    return ",".join(value) if isinstance(value, list) else str(value)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """A bar on a terminal; elsewhere a line now and then."""
+    if not console.is_terminal:
+        shown_at = time.monotonic()
+
+        def print_line(label: str, done: float) -> None:
+            nonlocal shown_at
+            if time.monotonic() - shown_at >= _PLAIN_PROGRESS_SECONDS:
+                shown_at = time.monotonic()
+                console.print(f"{done:.0%} {label}")
+
+        yield print_line
+        return
+    label_column = rich_progress.TextColumn("{task.description}", markup=False)
+    columns = label_column, *rich_progress.Progress.get_default_columns()[1:]
+    with rich_progress.Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda label, done: bar.update(task, description=label, completed=done)
