@@ -1,0 +1,202 @@
+"""Answers the queries about the record itself: symbols, contracts, coverage, gaps and sessions."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from connectors.questdb.sql import Sql, during, joined, sql
+from market import closures
+from market.calendar import trading_date
+from market.contracts import parse_contract
+from market.expiry import expiry_date, resolve_alias
+from market.sessions import Session, exchange_date, session_at, sessions_between
+from schemas.audit import OPEN_CASE_SQL
+from schemas.instants import DAY_NS, midnight_ns
+from twtick.api.formats import Result
+from twtick.api.parameters import CalendarQuery, GapsQuery, ListQuery
+from twtick.api.quality import overlapping
+from twtick.api.record import TIMESTAMP, Record, shaped
+
+_TEXT, _COUNT, _DATE = pa.string(), pa.int64(), pa.date32()
+_SPAN = {"first_ts": TIMESTAMP, "last_ts": TIMESTAMP}
+_SPAN_SQL = "min(ts)::long AS first_ts, max(ts)::long AS last_ts"
+_COVERAGE_COUNTS = (
+    *("expected_minutes", "stored_minutes", "tradeless_minutes"),
+    *("ticks", "dropped_late", "duplicates"),
+)
+_CHECK_COUNTS = ("repaired_minutes", "differing_minutes")
+_MONTH_NS, _YEAR_NS = 31 * DAY_NS, 366 * DAY_NS
+
+SYMBOL_SCHEMA = pa.schema({"symbol": _TEXT, **_SPAN, "minutes": _COUNT})
+CONTRACT_SCHEMA = pa.schema({"symbol": _TEXT, "contract": _TEXT, **_SPAN, "expiry": _DATE})
+COVERAGE_SCHEMA = pa.schema(
+    {
+        **{"ts": TIMESTAMP, "symbol": _TEXT, "trading_date": _DATE, "session": _TEXT},
+        **{"source": _TEXT, "coverage_pct": pa.float64()},
+        **dict.fromkeys((*_COVERAGE_COUNTS, "open_gaps"), _COUNT),
+        **{"verified": pa.bool_(), "check_status": _TEXT, "reference": _TEXT},
+        **dict.fromkeys(_CHECK_COUNTS, _COUNT),
+    }
+)
+GAP_SCHEMA = pa.schema(
+    {
+        **{"ts": TIMESTAMP, "end": TIMESTAMP, "symbol": _TEXT, "open": pa.bool_()},
+        **dict.fromkeys(("kind", "status", "reason", "note"), _TEXT),
+        **dict.fromkeys(("minutes", "filled_minutes", "amount", "attempts"), _COUNT),
+        **{"detected": TIMESTAMP, "updated": TIMESTAMP},
+    }
+)
+SESSION_SCHEMA = pa.schema(
+    {
+        **{"ts": TIMESTAMP, "end": TIMESTAMP, "session": _TEXT},
+        **{"trading_date": _DATE, "exchange_date": _DATE, "contract": _TEXT},
+        **{"expected_minutes": _COUNT, "holidays_known": pa.bool_()},
+    }
+)
+
+
+def symbols(record: Record) -> Result:
+    found = record.database.table(
+        Sql(f"SELECT symbol, {_SPAN_SQL}, count() AS minutes FROM bars_1m ORDER BY symbol")
+    )
+    return Result(SYMBOL_SCHEMA, [shaped(found, SYMBOL_SCHEMA)])
+
+
+def contracts(record: Record, query: ListQuery) -> Result:
+    where = sql("{} AND contract IS NOT NULL", _wanted(query, during(*query.range_ns)))
+    spans = pa.concat_tables(
+        record.database.table(
+            sql("SELECT symbol, contract, {} FROM {} WHERE {}", Sql(_SPAN_SQL), Sql(table), where)
+        )
+        for table in ("bars_1m", "contract_map")
+    )
+    merged = (
+        spans.group_by(["symbol", "contract"])
+        .aggregate([("first_ts", "min"), ("last_ts", "max")])
+        .rename_columns({"first_ts_min": "first_ts", "last_ts_max": "last_ts"})
+        .sort_by([("symbol", "ascending"), ("first_ts", "ascending")])
+    )
+    parsed = map(parse_contract, merged["contract"].to_pylist())
+    expiries = pa.array([each and expiry_date(record.calendar, each) for each in parsed], _DATE)
+    return Result(CONTRACT_SCHEMA, [shaped(merged, CONTRACT_SCHEMA, expiry=expiries)])
+
+
+def coverage(record: Record, query: ListQuery) -> Result:
+    windows = _windows(record, query, "coverage", "coverage_checks", "gaps")
+    return Result(COVERAGE_SCHEMA, (_coverage(record, query, *each) for each in windows))
+
+
+def gaps(record: Record, query: GapsQuery) -> Result:
+    start_ns, end_ns = query.range_ns
+    wanted = [overlapping(start_ns, end_ns), *[Sql(OPEN_CASE_SQL)] * (query.status == "open")]
+    earlier = query.model_copy(update={"start": start_ns - DAY_NS})
+    selections = [
+        sql(
+            'SELECT ts::long AS ts, end_ns AS "end", symbol, {} AS open, kind, status, reason, '
+            "note, minutes, filled_minutes, amount, attempts, detected_ns AS detected, "
+            "updated_ns AS updated FROM gaps WHERE {} ORDER BY ts, symbol, kind",
+            Sql(OPEN_CASE_SQL),
+            _wanted(query, during(*window), *wanted),
+        )
+        for window in _windows(record, earlier, "gaps")
+    ]
+    tables = map(record.database.table, selections)
+    return Result(GAP_SCHEMA, (shaped(table, GAP_SCHEMA) for table in tables))
+
+
+def calendar(record: Record, query: CalendarQuery) -> Result:
+    """An end that is left out lies a month from the other; with neither, it starts today."""
+    today_ns = midnight_ns(trading_date(time.time_ns()))
+    start_ns = query.start or (query.end - _MONTH_NS if query.end else today_ns)
+    end_ns = query.end or start_ns + _MONTH_NS
+
+    def years() -> Iterator[pa.Table]:
+        rows = []
+        for session in sessions_between(record.calendar, query.symbol, start_ns, end_ns):
+            rows.append(_session_row(record, query.symbol, session))
+            if len(rows) == 500:
+                yield pa.Table.from_pylist(rows, SESSION_SCHEMA)
+                rows = []
+        yield pa.Table.from_pylist(rows, SESSION_SCHEMA)
+
+    return Result(SESSION_SCHEMA, years(), {"symbol": query.symbol})
+
+
+def _session_row(record: Record, symbol: str, session: Session) -> dict[str, Any]:
+    contract = resolve_alias(record.calendar, symbol, session.day, session.kind)
+    return {
+        "ts": session.start_ns,
+        "end": session.end_ns,
+        "session": session.kind,
+        "trading_date": session.day,
+        "exchange_date": exchange_date(record.calendar, symbol, session.start_ns),
+        "contract": contract and str(contract),
+        "expected_minutes": session.expected_count,
+        "holidays_known": closures.FIRST_KNOWN_DAY <= session.day <= closures.LAST_KNOWN_DAY,
+    }
+
+
+def _wanted(query: ListQuery, *conditions: Sql) -> Sql:
+    of_symbol = [sql("symbol = {}", query.symbol)] if query.symbol else []
+    return joined(" AND ", [*of_symbol, *conditions])
+
+
+def _windows(record: Record, query: ListQuery, *tables: str) -> list[tuple[int, int]]:
+    """The part of the range that has rows, in pieces small enough to hold."""
+    start_ns, end_ns = query.range_ns
+    where = _wanted(query, during(start_ns, end_ns))
+    edges = [
+        edge
+        for table in tables
+        for row in record.database.rows(
+            sql("SELECT {} FROM {} WHERE {}", Sql(_SPAN_SQL), Sql(table), where)
+        )
+        for edge in filter(None, row.values())
+    ]
+    if not edges:
+        return []
+    step_ns = _YEAR_NS if query.symbol else _MONTH_NS
+    # A session opens up to a day before its first gap.
+    starts = range(max(start_ns, min(edges) - DAY_NS), max(edges) + 1, step_ns)
+    return [(each, min(each + step_ns, end_ns)) for each in starts]
+
+
+def _coverage(record: Record, query: ListQuery, start_ns: int, end_ns: int) -> pa.Table:
+    """A row for each session that opens in the range and has been counted, checked or doubted."""
+    found: dict[tuple[int, str], dict[str, Any]] = {}
+
+    def read(columns: str, table: str, condition: Sql, order: str = "ts") -> list[dict[str, Any]]:
+        return record.database.rows(
+            sql(
+                "SELECT ts::long AS ts, symbol, {} FROM {} WHERE {} ORDER BY {}",
+                *(Sql(columns), Sql(table), _wanted(query, condition), Sql(order)),
+            )
+        )
+
+    def session_of(row: dict[str, Any]) -> dict[str, Any]:
+        symbol = row.pop("symbol")
+        session = session_at(record.calendar, symbol, row.pop("ts"))
+        blank = {
+            **{"ts": session.start_ns, "symbol": symbol, "trading_date": session.day},
+            **{"session": session.kind, "expected_minutes": session.expected_count},
+            **{"open_gaps": 0, "verified": False},
+        }
+        in_range = start_ns <= session.start_ns < end_ns
+        return found.setdefault((session.start_ns, symbol), blank) if in_range else blank
+
+    opening = during(start_ns, end_ns)
+    counts = ", ".join(("source", "coverage_pct", *_COVERAGE_COUNTS))
+    # The fullest source comes last and so stands, but a repair must not hide what was dropped.
+    for row in read(counts, "coverage", opening, "stored_minutes + tradeless_minutes, ticks"):
+        session = session_of(row)
+        most = {name: max(row[name], session.get(name, 0)) for name in _COVERAGE_COUNTS[3:]}
+        session |= row | most
+    checks = ", ".join(("status AS check_status", "reference", *_CHECK_COUNTS))
+    for row in read(checks, "coverage_checks", opening):
+        session_of(row).update(row, verified=row["check_status"] == "ok")
+    still_open = sql("{} AND {}", during(start_ns, end_ns + DAY_NS), Sql(OPEN_CASE_SQL))
+    for row in read("kind", "gaps", still_open):
+        session_of(row)["open_gaps"] += 1
+    return pa.Table.from_pylist([found[key] for key in sorted(found)], COVERAGE_SCHEMA)

@@ -1,0 +1,127 @@
+"""Stored ticks and books, with one source for each minute: sources are never summed or spliced."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+from pyarrow import compute
+
+from connectors.questdb.sql import Sql, during, joined, sql
+from schemas.instants import MINUTE_NS, floor_minute
+from twtick.api.frames import SessionChoice
+from twtick.api.record import EARLIEST_NS, LATEST_NS, TIMESTAMP, Record, in_session, shaped
+
+ROWS_A_QUERY = 100_000
+_HOUR_NS = 60 * MINUTE_NS
+_IDENTITY = {
+    "ts": TIMESTAMP,
+    **dict.fromkeys(("symbol", "contract", "source"), pa.string()),
+    "seq": pa.int32(),
+}
+_CIRCUMSTANCES = {"simtrade": pa.bool_(), "underlying_price": pa.float64(), "recv_ns": pa.int64()}
+TICK_SCHEMA = pa.schema(
+    {
+        **_IDENTITY,
+        "price": pa.float64(),
+        **dict.fromkeys(("volume", "total_volume"), pa.int64()),
+        "tick_type": pa.int32(),
+        **_CIRCUMSTANCES,
+        "rev": pa.int32(),
+        "status": pa.string(),
+    }
+)
+BOOK_SCHEMA = pa.schema(
+    {
+        **_IDENTITY,
+        **{
+            f"{side}_{what}_{level}": kind
+            for level in range(1, 6)
+            for side in ("bid", "ask")
+            for what, kind in (("price", pa.float64()), ("volume", pa.int64()))
+        },
+        **_CIRCUMSTANCES,
+    }
+)
+SCHEMAS = {"ticks": TICK_SCHEMA, "bidask": BOOK_SCHEMA}
+
+
+@dataclass(frozen=True)
+class Prints:
+    """A symbol's rows of `ticks` or `bidask` in [start, end)."""
+
+    table: str
+    symbol: str
+    start_ns: int = EARLIEST_NS
+    end_ns: int = LATEST_NS
+    session: SessionChoice = "all"
+    source: str | None = None
+    include_simtrade: bool = False
+
+    def where(self, start_ns: int, end_ns: int) -> Sql:
+        wanted = [sql("symbol = {}", self.symbol), during(start_ns, end_ns)]
+        wanted += in_session(self.symbol, self.session)
+        if self.source is not None:
+            wanted.append(sql("source = {}", self.source))
+        if not self.include_simtrade:
+            wanted.append(Sql("NOT simtrade"))
+        if self.table == "ticks":
+            wanted.append(Sql("status != 'held' AND status != 'void'"))
+        return sql("{} WHERE {}", Sql(self.table), joined(" AND ", wanted))
+
+
+def read_prints(record: Record, prints: Prints) -> Iterator[pa.Table]:
+    """In the order of (ts, seq). Whole minutes are read, so the range cannot sway the source."""
+    schema = SCHEMAS[prints.table]
+    columns = ", ".join(["ts::long AS ts", *(f'"{name}"' for name in schema.names[2:])])
+    for start_ns, end_ns in _windows(record, prints):
+        rows = record.database.table(
+            sql("SELECT {} FROM {}", Sql(columns), prints.where(start_ns, end_ns))
+        )
+        if len(compute.unique(rows["source"])) > 1:
+            rows = _one_source_a_minute(record, prints.symbol, rows, start_ns, end_ns)
+        ts = compute.field("ts")
+        rows = rows.filter((ts >= prints.start_ns) & (ts < prints.end_ns))
+        order = [("ts", "ascending"), ("simtrade", "descending"), ("seq", "ascending")]
+        yield shaped(rows.sort_by(order), schema, symbol=prints.symbol)
+
+
+def _windows(record: Record, prints: Prints) -> Iterator[tuple[int, int]]:
+    """Runs of whole hours that hold about ROWS_A_QUERY rows each."""
+    start_ns, end_ns = floor_minute(prints.start_ns), -floor_minute(-prints.end_ns)
+    if start_ns >= end_ns:
+        return
+    hours = record.database.rows(
+        sql(
+            "SELECT ts::long AS hour, count FROM (SELECT ts, count() FROM {} SAMPLE BY 1h) "
+            "ORDER BY hour",
+            prints.where(start_ns, end_ns),
+        )
+    )
+    waiting = 0
+    for hour in hours:
+        waiting += hour["count"]
+        if waiting >= ROWS_A_QUERY or hour is hours[-1]:
+            cut_ns = min(hour["hour"] + _HOUR_NS, end_ns)
+            yield start_ns, cut_ns
+            start_ns, waiting = cut_ns, 0
+
+
+def _one_source_a_minute(
+    record: Record, symbol: str, rows: pa.Table, start_ns: int, end_ns: int
+) -> pa.Table:
+    """The stored bar's source if it has rows in the minute, or else the source with the most."""
+    minute = compute.multiply(compute.divide(rows["ts"], MINUTE_NS), MINUTE_NS)
+    rows = rows.append_column("minute", minute)
+    bars = record.database.table(
+        sql(
+            "SELECT ts::long AS minute, source, 1 AS won FROM bars_1m WHERE symbol = {} AND {}",
+            *(symbol, during(start_ns, end_ns)),
+        )
+    )
+    keys = ["minute", "source"]
+    candidates = rows.group_by(keys).aggregate([([], "count_all")]).join(bars, keys)
+    ranked = candidates.sort_by(  # A null `won` sorts last.
+        [("won", "descending"), ("count_all", "descending"), ("source", "ascending")]
+    )
+    chosen = ranked.group_by("minute", use_threads=False).aggregate([("source", "first")])
+    return rows.join(chosen, keys, ["minute", "source_first"], join_type="left semi")

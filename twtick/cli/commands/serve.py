@@ -1,0 +1,41 @@
+import signal
+from typing import Annotated
+
+import typer
+
+from schemas.settings import Settings
+from schemas.settings.api import ApiSettings
+from twtick.cli.console import console
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="API_HOST, or 127.0.0.1. Any other needs API_TOKEN.")
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="API_PORT, or 8000. 0 takes a free one.")
+    ] = None,
+) -> None:
+    """Serve the query API and the web page."""
+    from connectors.logs import configure_logging
+    from twtick.api.server import Server
+    from twtick.web.files import CHART_LIBRARY
+
+    settings = Settings.load()
+    given = {"api_host": host, "api_port": port}
+    server = Server(settings, ApiSettings.load(**{k: v for k, v in given.items() if v is not None}))
+    configure_logging(settings, "api")
+    # Uvicorn raises a signal again once it has shut down, which would make a clean stop a failure.
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop_signal, lambda *_: server.stop())
+    if not CHART_LIBRARY.exists():
+        console.print(
+            "The page has no chart, because npm could not fetch its library when twtick was built. "
+            "Install Node.js, then install twtick again. Everything else works.",
+            style="yellow",
+        )
+    console.print(f"Serving {server.url}")
+    server.run()

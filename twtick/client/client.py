@@ -1,0 +1,210 @@
+"""`twtick.Client`."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+
+from schemas.errors import InputError, UnavailableError
+from schemas.instants import to_datetime
+from schemas.settings.api import ApiSettings
+from twtick.client.resuming import SentBars
+from twtick.client.rows import GapWarning, Rows
+from twtick.client.transport import Transport
+
+When = str | date | int | None
+Session = Literal["all", "day", "night"]
+
+FORMATS_BY_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".arrows": "arrow"}
+_RECONNECT_SECONDS = (0.5, 1, 2, 5, 10, 20, 30)
+
+
+class Client:
+    """Reads the record from `twtick serve`. `url` and `token` default to API_URL and API_TOKEN.
+
+    A time is text, a date, a datetime or epoch nanoseconds, and without a zone is Taipei time.
+    Ranges are [start, end).
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout_seconds: float = 120
+    ) -> None:
+        settings = ApiSettings.load(**{"api_token": token} if token else {})
+        self._transport = Transport(url or settings.server_url, settings.token, timeout_seconds)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def bars(
+        self,
+        symbol: str,
+        start: When = None,
+        end: When = None,
+        tf: str = "1m",
+        *,
+        session: Session = "all",
+        anchor: Literal["session", "clock"] = "session",
+        day: Literal["trading", "exchange"] = "trading",
+        adjust: Literal["none", "difference", "ratio"] = "none",
+        as_of: When = None,
+        last: int | None = None,
+    ) -> Rows:
+        """Whole bars stamped in the range. `tf` is such as 7m, 4h, 1d, 1w, 500t or 1000v."""
+        choices = {"session": session, "anchor": anchor, "day": day, "adjust": adjust}
+        return self._rows("bars", symbol, start, end, tf=tf, as_of=as_of, last=last, **choices)
+
+    def ticks(
+        self,
+        symbol: str,
+        start: When = None,
+        end: When = None,
+        *,
+        session: Session = "all",
+        source: str | None = None,
+        include_simtrade: bool = False,
+    ) -> Rows:
+        """Trades, by default from the source of each minute's stored bar."""
+        choices = {"session": session, "source": source, "include_simtrade": include_simtrade}
+        return self._rows("ticks", symbol, start, end, **choices)
+
+    def bidask(
+        self,
+        symbol: str,
+        start: When = None,
+        end: When = None,
+        *,
+        session: Session = "all",
+        source: str | None = None,
+        include_simtrade: bool = False,
+    ) -> Rows:
+        """Five-level order books."""
+        choices = {"session": session, "source": source, "include_simtrade": include_simtrade}
+        return self._rows("bidask", symbol, start, end, **choices)
+
+    def symbols(self) -> Rows:
+        return self._rows("symbols", None, None, None)
+
+    def contracts(self, symbol: str | None = None, start: When = None, end: When = None) -> Rows:
+        return self._rows("contracts", symbol, start, end)
+
+    def coverage(self, symbol: str | None = None, start: When = None, end: When = None) -> Rows:
+        """A row for each symbol and session that opens in the range."""
+        return self._rows("coverage", symbol, start, end)
+
+    def gaps(
+        self,
+        symbol: str | None = None,
+        start: When = None,
+        end: When = None,
+        *,
+        status: Literal["all", "open"] = "all",
+    ) -> Rows:
+        return self._rows("gaps", symbol, start, end, status=status)
+
+    def calendar(self, symbol: str = "TXFR1", start: When = None, end: When = None) -> Rows:
+        return self._rows("calendar", symbol, start, end)
+
+    def export(
+        self,
+        path: str | Path,
+        kind: str = "bars",
+        *,
+        format: str | None = None,
+        on_bytes: Callable[[int], None] | None = None,
+        **parameters: object,
+    ) -> None:
+        """Save a result of any size. An existing file is replaced only by a complete one."""
+        path = Path(path)
+        format = format or FORMATS_BY_SUFFIX.get(path.suffix.lower())
+        if format is None:
+            raise InputError(f"{path}: give a format, or end in {', '.join(FORMATS_BY_SUFFIX)}")
+        if not path.parent.is_dir() or path.is_dir():
+            raise InputError(f"{path}: name a file in a folder that exists")
+        draft = path.with_name(f".{path.name}.new")
+        try:
+            with draft.open("wb") as file:
+                for chunk in self.download(kind, format=format, **parameters):
+                    file.write(chunk)
+                    if on_bytes:
+                        on_bytes(len(chunk))
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def download(self, kind: str, **parameters: object) -> Iterator[bytes]:
+        """The bytes of /v1/`kind` as they arrive."""
+        with self._transport.get(kind, parameters) as (headers, chunks):
+            _warn_of_doubts(headers, parameters.get("symbol"))
+            yield from chunks
+
+    def stream(
+        self,
+        symbols: str | Sequence[str],
+        start: When = None,
+        *,
+        ticks: bool = False,
+        books: bool = False,
+        reconnect: bool = True,
+        **options: object,
+    ) -> Iterator[dict[str, Any]]:
+        """History from `start`, a `live` event, then events as they happen, with `ts` a datetime.
+
+        A broken stream of bars resumes by itself. One with ticks or books raises, since it
+        cannot resume without repeating some.
+        """
+        named = symbols if isinstance(symbols, str) else ",".join(symbols)
+        parameters = {"symbol": named, "start": start, "ticks": ticks, "books": books, **options}
+        if reconnect and not ticks and not books:
+            events = self._resuming(parameters)
+        else:
+            events = self._transport.messages(parameters)
+        for event in events:
+            yield event | {"ts": to_datetime(event["ts_ns"])} if "ts" in event else event
+
+    def _resuming(self, parameters: dict[str, object]) -> Iterator[dict[str, Any]]:
+        """Reads the last days again, so a repair made meanwhile is not missed."""
+        sent = SentBars()
+        pauses: Iterator[float] = iter(())
+        while True:
+            try:
+                for event in self._transport.messages(parameters):
+                    if event["type"] == "live":
+                        pauses = iter(_RECONNECT_SECONDS)
+                    if sent.is_news(event):
+                        yield event
+            except UnavailableError:
+                if (pause := next(pauses, None)) is None:
+                    raise
+                parameters["start"] = sent.resume(parameters["start"])
+                time.sleep(pause)
+
+    def _rows(
+        self, kind: str, symbol: str | None, start: When, end: When, **options: object
+    ) -> Rows:
+        parameters = {"symbol": symbol, "start": start, "end": end, "format": "arrow", **options}
+        with self._transport.get(kind, parameters) as (headers, chunks):
+            _warn_of_doubts(headers, symbol)
+            return Rows(pa.ipc.open_stream(b"".join(chunks)).read_all())
+
+
+def _warn_of_doubts(headers: Mapping[str, str], symbol: object) -> None:
+    # Called by a helper of the public method, so the fourth frame is the user's.
+    if count := int(headers.get("X-Twtick-Open-Gaps", 0)):
+        gaps = f"{count} open gap{'s' * (count > 1)}"
+        warnings.warn(f"{symbol} has {gaps} in this range", GapWarning, stacklevel=4)
+    if "close_to_open" in (rolls := headers.get("X-Twtick-Rolls", "")):
+        warnings.warn(
+            f"Some rolls of {symbol} have no minute with both contracts stored, so their gap is "
+            f"from the old close to the new open ({rolls})",
+            stacklevel=4,
+        )

@@ -1,0 +1,67 @@
+"""What a query returns."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from schemas.errors import TwtickError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+
+class GapWarning(UserWarning):
+    """The range has gaps that are not yet repaired or explained."""
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """A table whose times are in the zone Asia/Taipei, and what the server said about it."""
+
+    table: pa.Table
+
+    @property
+    def about(self) -> dict[str, Any]:
+        described: dict[str, Any] = json.loads(self.table.schema.metadata[b"twtick"])
+        return described
+
+    @property
+    def quality(self) -> dict[str, Any] | None:
+        """The open gaps of a range of bars or ticks, and whether its days are verified."""
+        return self.about.get("quality")
+
+    @property
+    def rolls(self) -> list[dict[str, Any]]:
+        """The rolls that bars were adjusted for, and the prices that each gap was taken from."""
+        return list(self.about.get("rolls", ()))
+
+    def to_arrow(self) -> pa.Table:
+        return self.table
+
+    def to_polars(self) -> "pl.DataFrame":
+        try:
+            import polars as pl
+        except ImportError:
+            raise TwtickError("to_polars() needs polars: pip install polars") from None
+        return pl.DataFrame(self.table)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """Indexed by `ts`, where the rows have it."""
+        try:
+            frame = self.table.to_pandas()
+        except ImportError:
+            raise TwtickError("to_pandas() needs pandas: pip install pandas") from None
+        return frame.set_index("ts") if "ts" in frame.columns else frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets DuckDB, polars and other Arrow readers take the rows as they are."""
+        return self.table.__arrow_c_stream__(requested_schema)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"<Rows: {len(self):,} of {', '.join(self.table.column_names)}>"

@@ -1,0 +1,90 @@
+"""HTTP and WebSocket calls, with their failures as twtick's errors."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+import requests
+from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.sync.client import connect
+
+from schemas.errors import InputError, TwtickError, UnavailableError
+
+_CONNECT_SECONDS = 10
+_CHUNK_BYTES = 2**20
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+def _query_string(parameters: Mapping[str, object]) -> str:
+    return urlencode({k: _as_text(v) for k, v in parameters.items() if v is not None})
+
+
+def _refusal(status: int, body: bytes | bytearray | str) -> TwtickError:
+    try:
+        detail = json.loads(body)["detail"]
+    except (ValueError, LookupError, TypeError):
+        detail = f"The server answered {status}, and not as twtick does. Check API_URL."
+    failed = status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    return UnavailableError(detail) if failed else InputError(detail)
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None, timeout_seconds: float) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InputError(f"{url!r} is not a server's address, such as http://127.0.0.1:8000")
+        self.url, self._timeout_seconds = url.rstrip("/"), timeout_seconds
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._session = requests.Session()
+
+    def close(self) -> None:
+        self._session.close()
+
+    @contextmanager
+    def get(
+        self, route: str, parameters: Mapping[str, object]
+    ) -> Iterator[tuple[Mapping[str, str], Iterator[bytes]]]:
+        """The reply's headers, and its body as it arrives. A body that breaks off is an error."""
+        try:
+            with self._session.get(
+                f"{self.url}/v1/{route}?{_query_string(parameters)}",
+                headers=self._headers,
+                stream=True,
+                timeout=(_CONNECT_SECONDS, self._timeout_seconds),
+            ) as reply:
+                if not reply.ok:
+                    raise _refusal(reply.status_code, reply.content)
+                yield reply.headers, reply.iter_content(_CHUNK_BYTES)
+        except requests.exceptions.ChunkedEncodingError:
+            raise UnavailableError(f"The reply from {self.url} broke off; ask again") from None
+        except requests.RequestException as error:
+            raise self._no_answer(error) from None
+
+    def messages(self, parameters: Mapping[str, object]) -> Iterator[dict[str, Any]]:
+        url = f"ws{self.url.removeprefix('http')}/v1/stream?{_query_string(parameters)}"
+        try:
+            with connect(url, additional_headers=self._headers, close_timeout=1) as socket:
+                for text in socket:
+                    message = json.loads(text)
+                    if message["type"] == "error":
+                        raise _refusal(message["status"], text)
+                    yield message
+        except InvalidStatus as error:
+            raise _refusal(error.response.status_code, error.response.body) from None
+        except (OSError, WebSocketException) as error:
+            raise self._no_answer(error) from None
+        raise UnavailableError(f"{self.url} closed the stream")
+
+    def _no_answer(self, error: Exception) -> UnavailableError:
+        return UnavailableError(
+            f"{self.url} is not answering ({type(error).__name__}). "
+            "Start `twtick serve`, or set API_URL."
+        )
