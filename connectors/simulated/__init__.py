@@ -1,0 +1,1 @@
+"""A seeded, made-up market for the demo. None of its prices is real."""
