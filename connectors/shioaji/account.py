@@ -2,9 +2,10 @@
 
 import logging
 from contextlib import AbstractContextManager, suppress
+from datetime import date
 from typing import Any, Self
 
-from connectors.shioaji.errors import ShioajiError, translated, without_keys
+from connectors.shioaji.errors import ShioajiError, WrongContractError, translated, without_keys
 from connectors.shioaji.sdk import Api, ApiFactory, real_api
 from market.contracts import parse_contract
 from schemas.ops import Quota
@@ -63,15 +64,17 @@ class Account:
         """The SDK's contract for TXFR1, TXF202607, TXFG6 or 2330. None if it lists no such one."""
         month = parse_contract(name)
         code = month.short_code if month else name
+        if month and parse_contract(code, date(month.year, 1, 1)) != month:
+            raise WrongContractError(f"Shioaji's code for {name} is not known; give that code.")
         with self.calling(f"lookup of {code}"):
             found = self.api.contracts.get(code)
             if found is None:
                 return None
             if found.code != code:
-                raise ShioajiError(f"Shioaji answered a lookup of {code} with {found.code}")
+                raise WrongContractError(f"Shioaji answered a lookup of {code} with {found.code}.")
             # A code has one digit of the year, so TXF201607 would find TXF202607.
             stated = month and getattr(self.api.contracts.info(found), "delivery_month", None)
-        if month and stated and stated[:4] != str(month.year):
+        if month and stated and not stated.startswith(f"{month.year}{month.month:02d}"):
             return None
         return found
 

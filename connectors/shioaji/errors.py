@@ -34,6 +34,10 @@ class ShioajiError(UnavailableError):
         return BAN_SECONDS if self.status in (451, 503) else 0
 
 
+class WrongContractError(ShioajiError):
+    """Shioaji lacks a contract, or answered with another."""
+
+
 def without_keys(text: str, keys: Iterable[str]) -> str:
     """The server quotes part of a key that it refuses, so fragments are hidden too."""
     size = _KEY_FRAGMENT_LENGTH

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PlainValidator, SecretStr
 from schemas.errors import InputError
 from schemas.settings.base import EnvSettings
 
-_SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9.]{3,31}")
+_SYMBOL = re.compile(r"[A-Z0-9]{4,28}(?:\.\d{1,3})?")  # A strike may have decimals.
 
 
 def _symbols(value: object) -> tuple[str, ...]:

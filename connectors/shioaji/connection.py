@@ -1,0 +1,175 @@
+"""Keeps one working login: it logs in, renews, notices failures and backs off."""
+
+import logging
+
+from connectors import ingest_metrics
+from connectors.clock import Clock
+from connectors.health import Health
+from connectors.shioaji.account import SOURCE, Account
+from connectors.shioaji.errors import ShioajiError
+from connectors.shioaji.gate import Gate
+from connectors.shioaji.inbox import Inbox
+from connectors.shioaji.intake import Intake
+from connectors.shioaji.link import Link
+from connectors.shioaji.planner import Planner
+from connectors.shioaji.schedule import Schedule, kinds_of, next_renewal
+from connectors.shioaji.sdk import ApiFactory
+from connectors.shioaji.watchdog import Watchdog
+from schemas.errors import TwtickError
+from schemas.instants import MINUTE_NS, SECOND_NS
+from schemas.live import Reading
+from schemas.settings.shioaji import ShioajiSettings
+
+_LONGEST_BACKOFF_SECONDS = 60
+# The SDK has been seen to give up, without a word, after 28 s.
+_RECONNECTION_NS = 30 * SECOND_NS
+# Failures are forgiven only after this, so a flapping link cannot spend the day's 1,000 logins.
+_STABLE_NS = 5 * MINUTE_NS
+_USAGE_NS = 60 * MINUTE_NS
+
+log = logging.getLogger("twtick")
+
+
+class _Login:
+    def __init__(self, link: Link, planner: Planner, at: Reading) -> None:
+        self.link, self.planner, self.at = link, planner, at
+        self.renewal_ns = next_renewal(at.wall_ns)
+        self.retried_at_ns = at.steady_ns
+
+
+class Connection:
+    """Call `step` often, from one thread. It never sleeps, though the SDK's calls may block."""
+
+    def __init__(
+        self,
+        settings: ShioajiSettings,
+        factory: ApiFactory,
+        schedule: Schedule,
+        inbox: Inbox,
+        gate: Gate,
+        intake: Intake,
+        health: Health,
+        clock: Clock,
+    ) -> None:
+        self.logged_in_at: Reading | None = None
+        self._settings, self._factory, self._schedule = settings, factory, schedule
+        self._inbox, self._gate, self._intake = inbox, gate, intake
+        self._health, self._clock = health, clock
+        now = clock.read()
+        self._watchdog = Watchdog(schedule, intake, settings.ingest_silence_seconds, now)
+        self._login: _Login | None = None
+        self._failures, self._last_failure = 0, ""
+        self._retry_at_ns = self._usage_at_ns = now.steady_ns
+
+    def step(self) -> None:
+        """Raises `TwtickError` once INGEST_MAX_FAILURES have come in a row."""
+        now = self._clock.read()
+        self._watchdog.observe(now)
+        try:
+            if self._login:
+                self._maintain(self._login, now)
+            elif now.steady_ns >= self._retry_at_ns:
+                self._log_in()
+        except ShioajiError as error:
+            self._fail(str(error), wait_seconds=error.wait_seconds)
+        self._gate.review(self._clock.wall_ns())
+        ingest_metrics.FEED_UP.set(self._gate.is_up)
+        ingest_metrics.SUBSCRIPTIONS.set(len(self._login.link.subscriptions) if self._login else 0)
+
+    def unsubscribe(self) -> None:
+        if self._login and not self._login.link.lost:
+            self._login.link.unsubscribe(self._login.link.subscriptions)
+
+    def log_out(self, since_ns: int, reason: str) -> None:
+        login, self._login = self._login, None
+        if login:
+            login.link.retire(since_ns, reason)
+            login.link.account.log_out()
+
+    def _log_in(self) -> None:
+        # Checked only after the pause, or a prompt restart would log in during a suspension.
+        if self._failures >= self._settings.ingest_max_failures:
+            raise TwtickError(
+                f"Giving up after {self._failures} failures in a row. Last: {self._last_failure}"
+            )
+        try:
+            account = Account.log_in(self._settings, self._factory, fresh=True)
+        except ShioajiError:
+            ingest_metrics.LOGINS.labels("failed").inc()
+            raise
+        ingest_metrics.LOGINS.labels("ok").inc()
+        now = self.logged_in_at = self._clock.read()
+        kinds, health = kinds_of(self._settings), self._health
+        link = Link(account, kinds, self._inbox, self._gate, self._intake, health, self._clock)
+        self._login = _Login(link, Planner(account, self._schedule, health), now)
+        self._watchdog.logged_in(now)
+        self._replan(self._login, now)
+        if not link.subscriptions:
+            raise ShioajiError("Shioaji lists none of SYMBOLS")
+        log.info("Logged in to Shioaji for %s", ", ".join(self._schedule.symbols))
+
+    def _maintain(self, login: _Login, now: Reading) -> None:
+        link, reconnecting_since_ns = login.link, login.link.reconnecting_since_ns
+        if link.lost:
+            raise ShioajiError(link.lost)
+        if reconnecting_since_ns is not None:
+            if now.steady_ns - reconnecting_since_ns > _RECONNECTION_NS:
+                raise ShioajiError("the SDK did not reconnect")
+        elif now.wall_ns >= login.renewal_ns and self._schedule.is_between_sessions(now.wall_ns):
+            self.log_out(now.wall_ns, "disconnected")
+            self._log_in()
+        elif link.reconnected:
+            self._health.failed(SOURCE, "the connection dropped and came back")
+            link.resubscribe()
+        elif silent_ns := self._watchdog.alarm(now):
+            self._on_silence(silent_ns, now)
+        else:
+            self._replan(login, now)
+            self._retry_refused(login, now)
+            self._report_usage(link.account, now)
+            if now.steady_ns - login.at.steady_ns >= _STABLE_NS and self._watchdog.satisfied:
+                self._failures = 0
+
+    def _on_silence(self, silent_ns: int, now: Reading) -> None:
+        noticed_ns = now.wall_ns - SECOND_NS  # A message is noticed a moment after it comes.
+        self._gate.begin_outage(self._schedule.symbols, noticed_ns - silent_ns, "silent", "ticks")
+        self.log_out(noticed_ns - self._watchdog.message_age_ns(now), "silent")
+        self._fail(f"no ticks for {silent_ns // SECOND_NS} s of trading hours")
+
+    def _replan(self, login: _Login, now: Reading) -> None:
+        if plan := login.planner.replan(now.wall_ns):
+            login.link.follow(*plan)
+
+    def _retry_refused(self, login: _Login, now: Reading) -> None:
+        refused = self._gate.rejected()
+        ticks = {each for each in login.link.subscriptions if each[1] == "ticks"}
+        if ticks and ticks.issubset(refused):
+            raise ShioajiError("every tick subscription was refused")
+        if now.steady_ns - login.retried_at_ns >= MINUTE_NS:
+            login.retried_at_ns = now.steady_ns
+            login.link.subscribe(refused)
+
+    def _report_usage(self, account: Account, now: Reading) -> None:
+        if now.steady_ns < self._usage_at_ns:
+            return
+        self._usage_at_ns = now.steady_ns + _USAGE_NS
+        try:
+            quota = account.usage(now.wall_ns)
+        except ShioajiError as error:
+            # Only a dead token says that the feed is in danger too.
+            if error.status == 401:
+                raise
+            self._health.failed(SOURCE, str(error))
+            return
+        self._inbox.put_ops(quota)
+        ingest_metrics.QUOTA_CONNECTIONS.set(quota.connections)
+        for kind in ("used", "limit", "remaining"):
+            ingest_metrics.QUOTA_BYTES.labels(kind).set(getattr(quota, f"{kind}_bytes"))
+
+    def _fail(self, problem: str, wait_seconds: int = 0) -> None:
+        self._health.failed(SOURCE, problem)
+        if self._login:
+            self.log_out(self._login.link.last_sure_ns(), "disconnected")
+        pause = max(wait_seconds, min(2**self._failures, _LONGEST_BACKOFF_SECONDS))
+        self._failures, self._last_failure = self._failures + 1, problem
+        self._retry_at_ns = self._clock.read().steady_ns + pause * SECOND_NS

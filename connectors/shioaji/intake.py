@@ -1,0 +1,81 @@
+"""What runs on the SDK's thread: copy, number, enqueue and return."""
+
+import threading
+from typing import Any
+
+from connectors import ingest_metrics
+from connectors.clock import Clock
+from connectors.losses import Losses
+from connectors.shioaji import quotes
+from connectors.shioaji.gate import Gate
+from connectors.shioaji.inbox import Inbox
+from schemas.events import Origin, dead_letter
+from schemas.instants import SECOND_NS
+from schemas.live import Kind, RawBook, RawTick
+
+# Enough to number a straggler rightly, at a few megabytes.
+_REMEMBERED_STAMPS = 25_000
+
+
+class Numbering:
+    """Counts the messages that share a key, forgetting the oldest keys half at a time."""
+
+    def __init__(self, remembered: int = _REMEMBERED_STAMPS) -> None:
+        self._remembered = remembered
+        self._recent: dict[object, int] = {}
+        self._older: dict[object, int] = {}
+
+    def next(self, key: object) -> int:
+        seq = self._recent.get(key) or self._older.get(key, 0)
+        self._recent[key] = seq + 1
+        if len(self._recent) >= self._remembered:
+            self._older, self._recent = self._recent, {}
+        return seq
+
+
+class Intake:
+    """`heard` counts the messages of each kind, and `newest_ns` is the stamp of the last."""
+
+    def __init__(self, inbox: Inbox, gate: Gate, losses: Losses, clock: Clock) -> None:
+        self.heard: dict[Kind, int] = {"ticks": 0, "bidask": 0}
+        self.newest_ns = 0
+        self._inbox, self._gate, self._losses, self._clock = inbox, gate, losses, clock
+        self._numberings = {kind: Numbering() for kind in self.heard}
+        self._lock = threading.Lock()  # The SDK does not say how many threads it calls from.
+
+    def receive(self, kind: Kind, quote: Any) -> None:
+        recv_ns = self._clock.wall_ns()
+        raw: RawTick | RawBook
+        try:
+            # Odd lots share their stock's code, but count shares and have their own total.
+            if getattr(quote, "intraday_odd", False):
+                ingest_metrics.DROPS.labels(kind, "odd_lot").inc()
+                return
+            raw = (quotes.copy_tick if kind == "ticks" else quotes.copy_book)(quote, recv_ns)
+        except BaseException as error:  # A Rust panic is not an `Exception`.
+            self._reject(kind, quote, recv_ns, recv_ns, f"{type(error).__name__}: {error}")
+            return
+        with self._lock:
+            self.heard[kind] += 1
+            contract = self._inbox.table.contracts.get(raw.code, raw.code)
+            raw.seq = self._numberings[kind].next((contract, raw.simtrade, raw.ts_ns))
+            if flaw := quotes.flaw(raw):
+                ts_ns = raw.ts_ns if quotes.has_stamp(raw) else recv_ns
+                self._reject(kind, quote, recv_ns, ts_ns, flaw)
+            elif self._gate.admits(contract, kind, raw):
+                self.newest_ns = raw.ts_ns
+                self._inbox.put(raw)
+            else:
+                ingest_metrics.DROPS.labels(kind, "unconfirmed").inc()
+
+    def _reject(self, kind: Kind, quote: Any, recv_ns: int, ts_ns: int, detail: str) -> None:
+        fields, table = quotes.readable_fields(quote), self._inbox.table
+        raw = quotes.as_json(fields)
+        self._inbox.put_dead(dead_letter(recv_ns, "unreadable", detail, Origin(), raw))
+        if fields.get("code") in table.contracts:
+            symbols = table.symbols_of(fields["code"])
+        else:
+            symbols = tuple(each.symbol for each in table.followings)
+        self._losses.dropped(symbols, kind, ts_ns, "unreadable")
+        # A time of receipt is a little later than the stamp that it stands in for.
+        self._losses.add(symbols, kind, ts_ns - SECOND_NS, ts_ns, "unreadable")

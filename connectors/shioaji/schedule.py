@@ -1,0 +1,94 @@
+"""The recorded symbols laid over the calendar: when they trade, and when to prepare."""
+
+from hashlib import blake2b
+
+from connectors.shioaji.account import SOURCE
+from market.calendar import Calendar, trading_date
+from market.contracts import parse_contract
+from market.hours import is_stock
+from market.sessions import Session, session_at, sessions_between
+from schemas.errors import InputError
+from schemas.instants import DAY_NS, MINUTE_NS, TAIPEI_OFFSET_NS
+from schemas.live import Kind
+from schemas.settings.shioaji import ShioajiSettings
+
+# Trial matches start at a session's reach, so subscribe this long before it.
+_LEAD_NS = 5 * MINUTE_NS
+_PRE_OPEN_NS = 30 * MINUTE_NS
+# Stocks have one more trade at 14:30, at the closing price.
+_FIXED_PRICE_NS = 65 * MINUTE_NS
+# Minutes of the Taipei day. Nothing trades at 06:00, on any day.
+_RENEWAL_MINUTE = 6 * 60
+_CONTRACT_UPDATE_MINUTES = 7 * 60 + 50, 8 * 60, 14 * 60 + 45, 17 * 60 + 15
+_MAX_CONNECTIONS = 5
+
+
+def _next_daily(minute: int, after_ns: int) -> int:
+    return after_ns + DAY_NS - (after_ns + TAIPEI_OFFSET_NS - minute * MINUTE_NS) % DAY_NS
+
+
+def next_renewal(after_ns: int) -> int:
+    return _next_daily(_RENEWAL_MINUTE, after_ns)
+
+
+def next_contract_update(after_ns: int) -> int:
+    """A minute after the vendor next changes its contract data."""
+    return min(_next_daily(minute + 1, after_ns) for minute in _CONTRACT_UPDATE_MINUTES)
+
+
+def kinds_of(settings: ShioajiSettings) -> tuple[Kind, ...]:
+    return ("ticks", "bidask") if settings.ingest_bidask else ("ticks",)
+
+
+class Schedule:
+    """A month that was typed as TXFG6 or TX202607 is the symbol TXF202607."""
+
+    def __init__(self, calendar: Calendar, typed: tuple[str, ...], now_ns: int) -> None:
+        self.calendar = calendar
+        today = trading_date(now_ns)
+        self.symbols = tuple(dict.fromkeys(str(parse_contract(n, today) or n) for n in typed))
+
+    @property
+    def stream(self) -> str:
+        """Recorders of the same symbols share the name, so their ticks count once."""
+        digest = blake2b(",".join(sorted(self.symbols)).encode(), digest_size=4)
+        return f"{SOURCE}:{digest.hexdigest()}"
+
+    def check_limit(self, settings: ShioajiSettings) -> None:
+        """Symbols that share a month are counted apart, since a roll parts them."""
+        each, limit = len(kinds_of(settings)), settings.shioaji_max_subscriptions
+        if len(self.symbols) * each <= limit:
+            return
+        most = max(1, limit // each)
+        recorders = -(-len(self.symbols) // most)
+        raise InputError(
+            f"SYMBOLS needs {len(self.symbols) * each} subscriptions and Shioaji allows {limit}. "
+            f"Split it among {recorders} recorders, each with at most {most} symbols (the first: "
+            f"{self.symbols[0]} to {self.symbols[most - 1]}) and its own METRICS_PORT. Each takes "
+            f"one of a person's {_MAX_CONNECTIONS} connections."
+            + (" INGEST_BIDASK=false halves the need." if each > 1 else "")
+        )
+
+    def session(self, symbol: str, now_ns: int) -> Session:
+        """The session to be subscribed for: the present one, until the next is about to begin."""
+        present = session_at(self.calendar, symbol, now_ns)
+        if now_ns < present.end_ns:
+            return present
+        return session_at(self.calendar, symbol, now_ns + _LEAD_NS)
+
+    def open_since(self, now_ns: int) -> int | None:
+        """The earliest open among the sessions that expect trades now. None if there is none."""
+        sessions = (session_at(self.calendar, symbol, now_ns) for symbol in self.symbols)
+        # A stock's last minute is one auction, after five silent ones.
+        trading = (s for s in sessions if s.expects(now_ns) and now_ns < s.end_ns - MINUTE_NS)
+        return min((session.start_ns for session in trading), default=None)
+
+    def could_trade(self, symbol: str, start_ns: int, end_ns: int) -> bool:
+        if start_ns >= end_ns:
+            return False
+        start_ns -= _FIXED_PRICE_NS if is_stock(symbol) else 0
+        return any(sessions_between(self.calendar, symbol, start_ns, end_ns))
+
+    def is_between_sessions(self, now_ns: int) -> bool:
+        soon_ns = now_ns + _PRE_OPEN_NS
+        return not any(self.could_trade(symbol, now_ns, soon_ns) for symbol in self.symbols)

@@ -1,0 +1,99 @@
+"""What passes between the steps of the recorder. A polled batch stays one item."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from schemas.events import Book, DeadLetter, Event, Events
+
+Kind = Literal["ticks", "bidask"]
+
+
+class RawQuote(Struct, gc=False):
+    """A copy of a vendor's message, still under the vendor's code."""
+
+    code: str
+    ts_ns: int
+    recv_ns: int
+    simtrade: bool
+    underlying_price: float | None
+    seq: int
+
+
+class RawTick(RawQuote, gc=False):
+    price: float
+    volume: int
+    total_volume: int
+    tick_type: Literal[0, 1, 2]
+
+
+class RawBook(RawQuote, gc=False):
+    bid_price: tuple[float | None, ...]
+    bid_volume: tuple[int, ...]
+    ask_price: tuple[float | None, ...]
+    ask_volume: tuple[int, ...]
+
+
+class Following(Struct, frozen=True):
+    """The contract that a symbol follows in one session, and every code that names it."""
+
+    symbol: str
+    contract: str
+    codes: tuple[str, ...]
+    session_ns: int
+    trades: bool
+
+
+class CodeTable:
+    """Never changed, only replaced, so no reader can see half of one."""
+
+    def __init__(self, followings: tuple[Following, ...] = ()) -> None:
+        self.followings = followings
+        self.contracts = {code: each.contract for each in followings for code in each.codes}
+        self.symbols = {
+            contract: tuple(each.symbol for each in followings if each.contract == contract)
+            for contract in set(self.contracts.values())
+        }
+
+    def symbols_of(self, code: str) -> tuple[str, ...]:
+        """An unknown code is its own symbol."""
+        return self.symbols.get(self.contracts.get(code, code), (code,))
+
+
+class Reading(Struct, frozen=True, gc=False):
+    """The wall clock, which can be wrong or jump, beside one that only measures intervals."""
+
+    wall_ns: int
+    steady_ns: int
+
+
+class FeedBatch(Struct):
+    """What arrived under one table, taken from the queue between the readings `before` and `after`.
+
+    `caught_up` says that the feed is up and that no tick received by `before` is still queued.
+    `login` is the moment at which the vendor last accepted this machine's clock.
+    """
+
+    table: CodeTable
+    before: Reading
+    after: Reading
+    ticks: list[RawTick] = []
+    books: list[RawBook] = []
+    dead: list[DeadLetter] = []
+    ops: list[Event] = []
+    caught_up: bool = False
+    login: Reading | None = None
+    last: bool = False
+
+
+class Outgoing(Struct):
+    """A batch's events by topic, and what the recorder should say about it."""
+
+    ticks: Events = []
+    books: list[Book] = []
+    dead: list[DeadLetter] = []
+    ops: list[Event] = []
+    unknown_count: int = 0
+    newly_unknown: list[str] = []
+    skew_ns: int | None = None
+    last: bool = False

@@ -1,0 +1,115 @@
+"""Plays real trades to a recorder in a process of its own, driving its clock.
+
+The process runs `python -m bytewax.run flows.ingest` with the stand-in in the SDK's place.
+"""
+
+import json
+import runpy
+import sys
+import threading
+import time
+from pathlib import Path
+
+from connectors.shioaji import recorder
+from market.contracts import parse_contract
+from schemas.instants import MINUTE_NS
+from tests.support.stand_in import (
+    API_KEY,
+    DELAY_NS,
+    SECRET_KEY,
+    ScriptedClock,
+    Vendor,
+    sdk_book,
+    sdk_tick,
+    sj,
+)
+
+KEYS = {"SHIOAJI_API_KEY": API_KEY, "SHIOAJI_SECRET_KEY": SECRET_KEY}
+_LONGEST_LULL_NS = 10 * MINUTE_NS
+
+
+class Player:
+    """The test's handle on such a process. `trades` is as `reference_trades` gives them."""
+
+    def __init__(self, servers, folder, symbols, trades, start_ns, targets=None):
+        folder.mkdir()
+        trades = trades.sort_values("ts_ns", kind="stable")
+        codes = {name: parse_contract(name).short_code for name in trades["contract"].unique()}
+        columns = trades["contract"].map(codes), trades["ts_ns"], trades["price"], trades["volume"]
+        rows = list(zip(*(column.tolist() for column in columns), strict=True))
+        script = {"start_ns": start_ns, "targets": targets or {}, "trades": rows}
+        (folder / "script.json").write_text(json.dumps(script))
+        self._folder = folder
+        self.process = servers.spawn(
+            sys.executable, "-m", __name__, folder,
+            SYMBOLS=",".join(symbols), PYTHONPATH=str(Path(__file__).parents[2]), **KEYS,
+        )  # fmt: skip
+
+    def play_to(self, ts_ns, wait=True):
+        """With `wait`, returns once Kafka has the trades before `ts_ns` and a mark behind them."""
+        (self._folder / f"{ts_ns}.wanted").touch()
+        if wait:
+            played = self._folder / f"{ts_ns}.played"
+            self.process.wait_until(played.exists, "the trades to be played", seconds=900)
+
+
+class _Stage:
+    def __init__(self, script):
+        self.clock = ScriptedClock(script["start_ns"])
+        self.vendor = Vendor(self.clock)
+        self.vendor.targets = script["targets"]
+        self._trades = script["trades"][::-1]
+
+    def run(self, folder):
+        while not self.vendor.called("subscribe"):
+            time.sleep(0.01)
+        self.clock.settle()
+        self._recorder = sys.modules["flows.ingest"].recorder
+        while True:
+            for wanted in sorted(folder.glob("*.wanted")):
+                self._play_to(int(wanted.stem))
+                wanted.rename(wanted.with_suffix(".played"))
+            time.sleep(0.02)
+
+    def _play_to(self, end_ns):
+        while self._trades and self._trades[-1][1] < end_ns:
+            code, ts_ns, price, volume = self._trades.pop()
+            self._pass_time(ts_ns + DELAY_NS)
+            if ("TIC", code) in self.vendor.api.topics:
+                self._deliver(sdk_tick(code, ts_ns, price, volume))
+        self._pass_time(end_ns)
+        detail = self._recorder.service.detail
+        while self._recorder.inbox.depth or detail.get("recorded_until_ns", 0) < end_ns - MINUTE_NS:
+            time.sleep(0.02)
+
+    def _pass_time(self, until_ns):
+        """Trade files have no books, so one a minute stands for them."""
+        clock, minutes = self.clock, 0
+        closed = until_ns - clock.now_ns > _LONGEST_LULL_NS
+        while clock.now_ns < until_ns:
+            next_minute_ns = (clock.now_ns // MINUTE_NS + 1) * MINUTE_NS + DELAY_NS
+            clock.now_ns = min(until_ns, next_minute_ns)
+            if clock.now_ns == next_minute_ns:
+                for code in [code for kind, code in self.vendor.api.topics.copy() if kind == "QUO"]:
+                    self._deliver(sdk_book(code, clock.now_ns - DELAY_NS))
+                minutes += 1
+                if closed and minutes % 5 == 0:
+                    clock.settle()
+
+    def _deliver(self, quote):
+        while self._recorder.inbox.depth > 50_000:  # A real day is not played in seconds.
+            time.sleep(0.01)
+        self.vendor.api.callback_for(quote)(quote)
+
+
+def main(folder):
+    stage = _Stage(json.loads((folder / "script.json").read_text()))
+    sj.Shioaji = stage.vendor
+    recorder.Clock = lambda: stage.clock
+    threading.Thread(target=stage.run, args=[folder], name="sdk", daemon=True).start()
+    sys.argv[1:] = ["flows.ingest"]
+    runpy.run_module("bytewax.run", run_name="__main__")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

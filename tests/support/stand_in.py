@@ -1,0 +1,199 @@
+"""A scripted stand-in for Shioaji's API object. It delivers the SDK's real stream objects."""
+
+import inspect
+import threading
+import time
+from functools import lru_cache
+from types import SimpleNamespace
+
+from msgspec import msgpack
+
+from connectors.clock import Clock
+from connectors.shioaji.sdk import load_sdk
+from market.contracts import parse_contract
+from schemas.instants import MILLISECOND_NS, SECOND_NS, to_datetime
+from schemas.live import Reading
+
+sj = load_sdk()
+REAL_API_CLASS = sj.Shioaji
+API_KEY, SECRET_KEY = "Hq7mZ2vXk9TpLw4RcN8d", "Bf3sYj6UeG5aKx1WnV0t"
+DELAY_NS = 5 * MILLISECOND_NS
+_TOPICS = {"QuoteType.Tick": "TIC", "QuoteType.BidAsk": "QUO"}
+
+
+@lru_cache(maxsize=64)
+def _stamp(ts_ns):
+    return f"{to_datetime(ts_ns):%Y/%m/%d %H:%M:%S.%f}".split()
+
+
+def _is_stock(code):
+    return code[:1].isdigit()
+
+
+def sdk_tick(code, ts_ns, price=100, volume=1, total=1, side=1, simtrade=False, **spoilt):
+    """`date` or `time` may be given as the text that the SDK is to decode."""
+    date, time = _stamp(ts_ns)
+    head, price = [code, spoilt.get("date", date), spoilt.get("time", time)], str(price)
+    trade = [price, price, price, "1", "1", volume, total, side, 2, "0"]
+    if _is_stock(code):
+        rest = [0, 0, 0, 0, 0, 0, "0", "0", "0", "0", 0, "0", False, simtrade]
+        return sj.TickSTKv1.from_msgpack(msgpack.encode([*head, price, price, *trade, *rest]))
+    fields = [*head, price, "21987.65", 0, 0, price, *trade, "0", simtrade]
+    return sj.TickFOPv1.from_msgpack(msgpack.encode(fields))
+
+
+def sdk_book(code, ts_ns, bids=(99, 98, 97, 96, 95), lots=(1, 2, 3, 4, 5), simtrade=False):
+    asks = ["101", "102", "103", "104", "105"]
+    levels = [list(map(str, bids)), lots, [0] * 5, asks, [6, 7, 8, 9, 10], [0] * 5]
+    head = [code, *_stamp(ts_ns)]
+    if _is_stock(code):
+        return sj.BidAskSTKv1.from_msgpack(msgpack.encode([*head, *levels, False, simtrade]))
+    fields = [*head, 15, 40, *levels, "0", "0", 0, 0, "21987.65", simtrade]
+    return sj.BidAskFOPv1.from_msgpack(msgpack.encode(fields))
+
+
+def on_another_thread(call, *arguments):
+    raised = []
+
+    def run():
+        try:
+            call(*arguments)
+        except BaseException as error:
+            raised.append(error)
+
+    thread = threading.Thread(target=run, name="sdk")
+    thread.start()
+    thread.join()
+    assert not raised, f"a callback raised {raised[0]!r}"
+
+
+class ScriptedClock(Clock):
+    """`now_ns` is the true time, and `error_ns` how wrong the machine's wall clock is."""
+
+    def __init__(self, now_ns):
+        self.now_ns, self.error_ns = now_ns, 0
+        self._pauses = 0
+
+    def wall_ns(self):
+        return self.now_ns + self.error_ns
+
+    def read(self):
+        now_ns = self.now_ns
+        return Reading(now_ns + self.error_ns, now_ns)
+
+    def pause(self, seconds, unless):
+        self._pauses += 1
+        unless.wait(0.005)
+
+    def advance(self, seconds):
+        self.now_ns += round(seconds * SECOND_NS)
+
+    def settle(self):
+        """Return once the recorder's connection has taken a whole step at the present time."""
+        target = self._pauses + 2
+        while self._pauses < target:
+            time.sleep(0.002)
+
+
+class Vendor:
+    """The far side. Calling it makes an API object, as `shioaji.Shioaji` does.
+
+    `errors` holds exceptions for the next calls of each name, and `after` a hook for each name.
+    """
+
+    def __init__(self, clock):
+        self.clock = clock
+        self.apis, self.calls, self.errors, self.after = [], [], {}, {}
+        self.targets, self.answers, self.refused = {}, {}, set()
+        self.confirms = True
+
+    def __call__(self, simulation):
+        self.apis.append(Api(self, simulation))
+        return self.apis[-1]
+
+    @property
+    def api(self):
+        return self.apis[-1]
+
+    def called(self, name):
+        return [arguments for called, arguments in self.calls if called == name]
+
+    def record(self, owner, name, arguments, keywords):
+        """Each call must fit the installed SDK's signature."""
+        bound = inspect.signature(getattr(owner, name)).bind(None, *arguments, **keywords)
+        self.calls.append((name, dict(list(bound.arguments.items())[1:])))
+        if self.errors.get(name):
+            raise self.errors[name].pop(0)
+
+
+class _Contracts:
+    def __init__(self, vendor):
+        self._vendor = vendor
+
+    def get(self, code):
+        vendor = self._vendor
+        vendor.record(sj.ContractsApi, "get", [code], {})
+        code = vendor.answers.get(code, code)
+        if code is None:
+            return None
+        if _is_stock(code):
+            return sj.BaseContract("STK", "TSE", code)
+        kind = "OPT" if len(code) > 5 else "FUT"
+        return sj.BaseContract(kind, "TAIFEX", code, target_code=vendor.targets.get(code))
+
+    def info(self, base):
+        self._vendor.record(sj.ContractsApi, "info", [base], {})
+        month = parse_contract(base.code, to_datetime(self._vendor.clock.wall_ns()).date())
+        return SimpleNamespace(delivery_month=f"{month.year}{month.month:02d}")
+
+
+class Api:
+    def __init__(self, vendor, simulation):
+        self.simulation, self.contracts = simulation, _Contracts(vendor)
+        self.callbacks, self.topics = {}, set()
+        self._vendor = vendor
+
+    def __getattr__(self, name):
+        def call(*arguments, **keywords):
+            vendor = self._vendor
+            vendor.record(REAL_API_CLASS, name, arguments, keywords)
+            result = None
+            if name.startswith("set_"):
+                [self.callbacks[name]] = arguments
+            elif name in ("subscribe", "unsubscribe"):
+                self._change_topics(name, *arguments, **keywords)
+            elif name == "usage":
+                result = SimpleNamespace(
+                    connections=1, bytes=2_000, limit_bytes=500_000, remaining_bytes=498_000
+                )
+            hook = vendor.after.get(name)
+            return hook(*arguments, **keywords) or result if hook else result
+
+        return call
+
+    def _change_topics(self, name, contract, quote_type):
+        topic = _TOPICS[str(quote_type)], contract.target_code or contract.code
+        if topic[1] in self._vendor.refused:
+            return self.event(4, topic)
+        (self.topics.add if name == "subscribe" else self.topics.discard)(topic)
+        return self.event(16, topic) if self._vendor.confirms else None
+
+    def event(self, code, topic=None):
+        if code in (1, 12):
+            self.topics.clear()
+        market = "STK/*/TSE" if topic and _is_stock(topic[1]) else "FOP/*/TFE"
+        info = f"{topic[0]}/v1/{market}/{topic[1]}" if topic else "host"
+        on_another_thread(self.callbacks["set_event_callback"], 200, code, info, f"Event {code}")
+
+    def session_down(self):
+        self.topics.clear()
+        on_another_thread(self.callbacks["set_session_down_callback"])
+
+    def callback_for(self, quote):
+        name = type(quote).__name__
+        kind, market = "tick" if "Tick" in name else "bidask", "stk" if "STK" in name else "fop"
+        return self.callbacks[f"set_on_{kind}_{market}_v1_callback"]
+
+    def send(self, *quotes):
+        """Deliver these, subscribed or not."""
+        on_another_thread(lambda: [self.callback_for(quote)(quote) for quote in quotes])
