@@ -32,9 +32,9 @@ _TIME = re.compile(
 
 
 def parse_time(text: str) -> int:
-    text = text.strip().upper()
+    text = text.strip()
     try:
-        ts_ns = int(text) if text.isdigit() and len(text) > 8 else _from_calendar(text)
+        ts_ns = int(text) if text.isdigit() and len(text) > 8 else _from_calendar(text.upper())
     except (ValueError, OverflowError):
         raise ValueError(f"{text[:50]!r} is not a time; use {_TIMES}") from None
     if not EARLIEST_NS <= ts_ns <= LATEST_NS:

@@ -1,6 +1,6 @@
 """The WebSocket end of a stream."""
 
-from collections.abc import Iterator
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -16,10 +16,25 @@ from twtick.api.guard import SUBPROTOCOL
 from twtick.api.parameters import StreamQuery
 from twtick.api.problems import explained, status_of
 from twtick.api.record import Record
-from twtick.api.subscription import Subscription, TooSlowError
+from twtick.api.subscription import Subscription
 
 _FAREWELL_SECONDS = 1
+_UNHINDERED_SEND_SECONDS = 0.05
 _MAX_REASON_BYTES = 120
+
+
+class Pace:
+    """A reader falls behind while sends wait for it, and catches up the rest of the time."""
+
+    def __init__(self, patience_seconds: float, now: float) -> None:
+        self._patience, self._counted_until, self._behind = patience_seconds, now, 0.0
+
+    def lags(self, send_began: float, now: float) -> bool:
+        if now - send_began > _UNHINDERED_SEND_SECONDS:
+            caught_up = send_began - self._counted_until
+            self._behind = max(0, self._behind - caught_up) + now - send_began
+            self._counted_until = now
+        return self._behind > self._patience
 
 
 class Streams:
@@ -56,27 +71,26 @@ class Streams:
                     raise UnavailableError(
                         f"All {self._limit} streams are in use (API_MAX_STREAMS)"
                     )
-                subscription = Subscription(self._record, _query(socket), self._patience)
-                await self._relay(subscription.batches(), socket)
+                await self._relay(Subscription(self._record, _query(socket)), socket)
             except TwtickError as error:
                 with anyio.move_on_after(_FAREWELL_SECONDS):
                     await _refuse(socket, error)
 
-    async def _relay(self, batches: Any, socket: WebSocket) -> None:
+    async def _relay(self, subscription: Subscription, socket: WebSocket) -> None:
+        batches, pace = subscription.batches(), Pace(self._patience, time.monotonic())
         try:
             while True:
-                for text in await to_thread.run_sync(_take, batches, limiter=self._threads):
-                    with anyio.move_on_after(self._patience) as waited:
+                for text in await to_thread.run_sync(batches.__next__, limiter=self._threads):
+                    began = time.monotonic()
+                    with anyio.move_on_after(self._patience) as sending:
                         await socket.send_text(text)
-                    if waited.cancelled_caught:
-                        raise TooSlowError(self._patience)
+                    # History may be read at any pace, since nothing is late until it is over.
+                    lagging = subscription.is_live and pace.lags(began, time.monotonic())
+                    if lagging or sending.cancelled_caught:
+                        raise UnavailableError(f"Dropped for falling {self._patience:g} s behind")
         finally:
             with anyio.CancelScope(shield=True):
                 await to_thread.run_sync(batches.close, limiter=self._threads)
-
-
-def _take(batches: Iterator[list[str]]) -> list[str]:
-    return next(batches)
 
 
 def _query(socket: WebSocket) -> StreamQuery:

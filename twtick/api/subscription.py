@@ -4,7 +4,7 @@ Each stream reads Kafka for itself. The log is its buffer, so a slow one holds u
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +14,6 @@ from msgspec import json
 from connectors.kafka.tail import Tail
 from connectors.questdb.sql import joined, sql
 from schemas import topics
-from schemas.errors import TwtickError
 from schemas.events import MAX_MESSAGE_BYTES, Bar, Book, Event, Tick, encode
 from schemas.ops import ShownSource
 from twtick.api.bars import timed_bars
@@ -35,14 +34,10 @@ class Live(Event, frozen=True, tag="live"):
     """History is over. It is stamped with the server's clock."""
 
 
-class TooSlowError(TwtickError):
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"Dropped for reading too slowly: {seconds:g} s behind")
-
-
 class Subscription:
-    def __init__(self, record: Record, query: StreamQuery, patience_seconds: float) -> None:
-        self._record, self._query, self._patience = record, query, patience_seconds
+    def __init__(self, record: Record, query: StreamQuery) -> None:
+        self.is_live = False
+        self._record, self._query = record, query
         self._frames = {
             symbol: Frame(record.calendar, symbol, query.tf, query.anchor, query.day)
             for symbol in query.symbol
@@ -55,9 +50,8 @@ class Subscription:
         self._prints = {"ticks": topics.TICKS} if query.ticks else {}
         self._prints |= {"bidask": topics.BIDASK} if query.books else {}
         self._sieve = Sieve()
-        self._behind_seconds = 0.0
 
-    def batches(self) -> Iterator[list[str]]:
+    def batches(self) -> Generator[list[str], None, None]:
         """Never ends by itself. A quiet market gives an empty batch four times a second."""
         with Tail(self._record.settings) as tail:
             self._subscribe(tail)
@@ -67,12 +61,9 @@ class Subscription:
             if self._query.start:
                 yield from self._history()
             yield [encode(Live(time.time_ns())).decode()]
+            self.is_live = True
             while True:
-                messages = tail.read(_POLL_SECONDS)
-                batch = self._passed_on(messages)
-                began = time.monotonic()
-                yield batch
-                self._note_delay(time.monotonic() - began, caught_up=not messages)
+                yield self._passed_on(tail.read(_POLL_SECONDS))
 
     def _subscribe(self, tail: Tail) -> None:
         """A bar is stored before it is published, so history has all those before the end.
@@ -84,12 +75,6 @@ class Subscription:
         for topic in self._prints.values():
             starts += [(e, e.stored if self._query.start else e.end) for e in tail.extents(topic)]
         tail.follow(starts)
-
-    def _note_delay(self, sending_seconds: float, caught_up: bool) -> None:
-        """Counts the time spent waiting for the reader since it last had nothing left to read."""
-        self._behind_seconds = 0 if caught_up else self._behind_seconds + sending_seconds
-        if self._behind_seconds > self._patience:
-            raise TooSlowError(self._patience)
 
     def _shown_sources(self) -> list[str]:
         latest = self._record.database.rows(
