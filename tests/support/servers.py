@@ -44,7 +44,8 @@ class Servers:
     def __exit__(self, *_):
         for process in self._started:
             process.kill()
-            print(f"--- {process.log_path.name}\n{process.log[-4000:]}")
+            if "PYTEST_CURRENT_TEST" in os.environ:  # Shown only if the test has failed.
+                print(f"--- {process.log_path.name}\n{process.log[-4000:]}")
         self._consumer.close()
         self.store.close()
 

@@ -1,0 +1,1 @@
+"""`make bench`: the bars flow beside other ways to do its job."""
