@@ -56,6 +56,7 @@ def chaos(
             plan = _plan(seed, min(left, _FAULTS_A_ROUND), days, broken_sink)
             say(f"Seed {seed}: {plan.path.name}, {plan.session} session; {left} faults to go")
             trial = Trial(stack, folder / f"seed-{seed}", plan, say).run()
+            say("  " + ", ".join(f"{name}={count:,}" for name, count in trial.counts.items()))
             injected += trial.faults
             counts.update(trial.counts)
             problems, seed = trial.problems, seed + 1

@@ -1,10 +1,14 @@
 """The two ways in which Kafka loses what it has acknowledged."""
 
+from contextlib import suppress
+
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from connectors.kafka.config import client_config
-from connectors.kafka.topics import ensure_topics
+from connectors.kafka.topics import TopicProbe, ensure_topics
+from schemas.errors import UnavailableError
+from tests.support.processes import wait_until
 
 _SECONDS = 60
 
@@ -18,7 +22,12 @@ def expire(settings, topic, first_kept):
 
 
 def recreate(settings, topic):
-    admin = AdminClient(client_config(settings))
-
+    admin, probe = AdminClient(client_config(settings)), TopicProbe(settings, topic)
+    old_id = probe.topic_id()
     admin.delete_topics([topic])[topic].result(_SECONDS)
-    ensure_topics(settings)
+
+    def made_again():  # The broker goes on listing a deleted topic for a moment.
+        with suppress(UnavailableError):
+            return probe.topic_id() != old_id and ensure_topics(settings)
+
+    wait_until(made_again, f"a new {topic}")
