@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 
 from connectors.recovery import DIRECTORY_VARIABLE, ensure_recovery
 from connectors.service import Service
+from connectors.step_errors import log_step_errors
 from schemas.errors import TwtickError, UnavailableError
 from schemas.settings.workers import Member
 
@@ -125,6 +126,7 @@ def run_in_cluster(
         own_address = member.addresses[member.process_id]
         service.health.retry("cluster", lambda: _check_can_listen(own_address))
         log.info("Process %d of %s", member.process_id, ", ".join(member.addresses))
+        log_step_errors(flow)
         os.environ["BYTEWAX_PROCESS_ID"] = str(member.process_id)  # The sink picks its part by it.
         try:
             run_to_end(
