@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from schemas.settings.retention import RetentionSettings
 from schemas.settings.workers import WorkerSettings
 from twtick.runner import run_in_cluster, run_with_recovery, stop_on_signals
 
@@ -29,6 +30,7 @@ def bars(
     ] = None,
 ) -> None:
     """Build bars from Kafka into QuestDB, resuming where the last run stopped."""
+    from connectors.questdb.retention import apply_retention_in_background
     from flows.bars import flow, service  # Reads the settings, which `--help` should not need.
 
     flags = {
@@ -42,6 +44,8 @@ def bars(
     settings, member = service.settings, workers.member()
     _ = settings.kafka_servers, settings.questdb_http  # Fail plainly if neither is set up.
     folder = workers.bytewax_recovery_directory or settings.recovery_dir("bars")
+    retention = RetentionSettings.load()
+    service.on_start.append(lambda: apply_retention_in_background(service, retention))
     stop_on_signals(service, _PATIENCE_SECONDS)
     if member is None:
         run_with_recovery(flow, folder, snapshot_seconds)
