@@ -1,0 +1,1 @@
+"""Looks into the dead-letter queue, and sends its letters on again."""
