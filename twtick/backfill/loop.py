@@ -54,7 +54,7 @@ class Loop:
         self._history, self._fetch_file = history, fetch_file
         self._symbols, self._lookback_ns = symbols, lookback_days * DAY_NS
         self._began_ns = record.clock()
-        self._scan_from_ns = self._began_ns - self._lookback_ns
+        self._scan_from_ns = self._began_ns
         self._next_audit_ns = 0
         self._watched_since: dict[str, int] = {}
 
@@ -82,6 +82,9 @@ class Loop:
                 symbol: span[0] for symbol, span in record.stored_spans(self._symbols).items()
             }
             self._watched_since = dict.fromkeys(self._symbols, self._began_ns) | firsts
+        is_audit_due = now_ns >= self._next_audit_ns
+        if is_audit_due:  # Late ticks, gap windows and imports can come days after their minutes.
+            self._scan_from_ns = min(self._scan_from_ns, now_ns - self._lookback_ns)
         self._scan(self._scan_from_ns, now_ns, self._symbols)
         for day in self._days_to_revisit(now_ns):
             self._scan(*day_range(day), symbols=())
@@ -89,7 +92,7 @@ class Loop:
         fill_contract_map(record, recent, self._scan_from_ns, ripe_until(now_ns))
         self._scan_from_ns = now_ns - DAY_NS
         metrics.LAST_SCAN.set(now_ns / SECOND_NS)
-        if now_ns >= self._next_audit_ns:
+        if is_audit_due:
             self._audit(now_ns)
             self._next_audit_ns = now_ns + _AUDIT_INTERVAL_NS
         self._measure(now_ns)

@@ -19,6 +19,7 @@ from schemas.instants import MINUTE_NS, floor_minute
 from schemas.tables import BARS_1M, BIDASK, TICKS
 from twtick.backfill.days import Progress, no_progress
 from twtick.backfill.record import Record
+from twtick.backfill.settle import closed
 from twtick.backfill.stored_ticks import rebuild
 
 _NOT_VOID = "status != 'void'"
@@ -114,8 +115,7 @@ class _Move:
         rebuild(record, [symbol], start_ns, end_ns)
 
         cases = reader.rows(GAPS, f"{self.where} AND {OPEN_CASE_SQL}", values)
-        ended = {"status": "closed", "note": "remapped", "retry_ns": None, "updated_ns": now_ns}
-        record.write(GAPS, [replace(case, **ended) for case in cases])
+        record.write(GAPS, [closed(case, "remapped", now_ns) for case in cases])
         record.write(TICKS, [replace(tick, status="void") for tick in ticks])
         record.save_bars([replace(b, status="void", pinned=True, known_ns=now_ns) for b in bars])
 

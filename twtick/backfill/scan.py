@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from connectors.shioaji.history import UnlistedError
 from connectors.shioaji.history_budget import QuotaError
-from schemas.audit import KBAR_SOURCE, CaseKind, GapCase
+from market.sessions import session_at
+from schemas.audit import GAPS, KBAR_SOURCE, OPEN_CASE_SQL, CaseKind, GapCase
 from schemas.errors import TwtickError, UnavailableError
 from schemas.events import Tick
 from schemas.instants import floor_minute
@@ -74,6 +75,7 @@ class Scanner:
         written_before = record.bars_written
         end_ns = min(end_ns, ripe_until(record.clock()))
         self.wait_until_current()
+        report.settled += self._close_unexpected()
         for first_ns, last_ns in day_ranges(record.calendar, start_ns, end_ns, progress):
             ledgers = record.ledgers(symbols, first_ns, last_ns, and_stored)
             before = {ledger: ledger.cases.copy() for ledger in ledgers}
@@ -99,6 +101,17 @@ class Scanner:
         if self._wait_for_flow:
             self._wait_for_flow()
         self._record.wait_applied()
+
+    def _close_unexpected(self) -> list[GapCase]:
+        """A typhoon's closure can reach the calendar after its day has opened cases."""
+        record = self._record
+        closed = [
+            settle.closed(case, "market_was_closed", record.clock())
+            for case in record.reader.rows(GAPS, OPEN_CASE_SQL)
+            if not session_at(record.calendar, case.symbol, case.ts_ns).trades
+        ]
+        record.write(GAPS, closed)
+        return closed
 
     def _repair(self, ledgers: list[Ledger], report: ScanReport, start_ns: int) -> None:
         record, history = self._record, self._history

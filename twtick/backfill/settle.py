@@ -65,6 +65,11 @@ def settle_without_vendor(ledger: Ledger) -> None:
             _update(ledger, case, "detected", "no_account")
 
 
+def closed(case: GapCase, note: str, now_ns: int) -> GapCase:
+    """For a case whose question no longer arises."""
+    return replace(case, status="closed", note=note, retry_ns=None, updated_ns=now_ns)
+
+
 def wants_kbars(ledger: Ledger, case: GapCase) -> bool:
     """A thin product's next trade explains its silence for free, so give it time to come."""
     if (case.retry_ns or 0) > ledger.now_ns:

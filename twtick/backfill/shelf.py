@@ -10,7 +10,7 @@ from market.calendar import Calendar, trading_date
 from market.sessions import Session, session_at, sessions_between
 from schemas import tables
 from schemas.audit import COVERAGE_CHECKS, GAPS
-from schemas.instants import DAY_NS
+from schemas.instants import DAY_NS, to_ns
 from schemas.ops import GapWindow
 from twtick.backfill.days import day_range
 from twtick.backfill.ledger import Ledger
@@ -40,7 +40,7 @@ class Shelf:
                 self._ledger_at(symbol, session.start_ns, create=True)
         condition, values = of_symbols(None if and_stored else symbols)
         self._add_rows(reader, f"{time_range(first_ns, last_ns)} AND {condition}", values)
-        self._add_windows(reader, first_ns)
+        self._add_windows(reader, first_ns, last_ns)
         # A code whose bars are all void was remapped to another symbol.
         return [
             ledger
@@ -72,14 +72,15 @@ class Shelf:
             if ledger := self._ledger_at(mapping.symbol, mapping.ts_ns):
                 ledger.mapping = mapping
 
-    def _add_windows(self, reader: Reader, start_ns: int) -> None:
+    def _add_windows(self, reader: Reader, start_ns: int, end_ns: int) -> None:
         """A window is stamped when it is reported, which can be long after it began."""
         reported = f"ts >= {start_ns - DAY_NS:d}::timestamp_ns AND type = 'gap'"
         windows: dict[str | None, list[GapWindow]] = defaultdict(list)
         for (body,) in reader.query(f"SELECT body FROM ops_events WHERE {reported}"):
             window = json.decode(body, type=GapWindow)
-            for symbol in window.symbols or [None]:
-                windows[symbol].append(window)
+            if to_ns(window.start) < end_ns:
+                for symbol in window.symbols or [None]:
+                    windows[symbol].append(window)
         for ledger in self._ledgers.values():
             ledger.windows = windows[ledger.symbol] + windows[None]
 
