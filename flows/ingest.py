@@ -3,6 +3,7 @@
 from bytewax import operators as op
 from bytewax.dataflow import Dataflow
 
+from connectors.garbage import collect_garbage_rarely
 from connectors.kafka.live_sink import LiveSink
 from connectors.shioaji.account import SOURCE
 from connectors.shioaji.recorder import Recorder
@@ -25,4 +26,5 @@ def build(recorder: Recorder) -> Dataflow:
 
 
 recorder = Recorder(Settings.load(), ShioajiSettings.load())
+recorder.service.on_start.append(collect_garbage_rarely)
 flow = build(recorder)

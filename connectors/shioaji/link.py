@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from connectors.clock import Clock
@@ -33,6 +34,20 @@ def topic_of(info: str) -> tuple[str, Kind] | None:
     """The code and kind in an event's `info`, such as TIC/v1/FOP/*/TFE/TXFG6."""
     kind = _KINDS_BY_TOPIC.get(info.partition("/")[0])
     return (info.rpartition("/")[2], kind) if kind else None
+
+
+def attach_stream(
+    account: Account,
+    on_event: Callable[[int, int, str, str], None],
+    on_tick: Callable[[Any], None],
+    on_book: Callable[[Any], None],
+) -> None:
+    with account.calling("callback registration"):
+        account.api.set_event_callback(on_event)
+        account.api.set_on_tick_fop_v1_callback(on_tick)
+        account.api.set_on_tick_stk_v1_callback(on_tick)
+        account.api.set_on_bidask_fop_v1_callback(on_book)
+        account.api.set_on_bidask_stk_v1_callback(on_book)
 
 
 class Link:
@@ -117,14 +132,10 @@ class Link:
         return min(heard_ns, now_ns) - _OUT_OF_STEP_NS
 
     def _attach(self) -> None:
-        api, self._attached = self.account.api, True
+        self._attached = True
+        attach_stream(self.account, self._on_event, self._on_tick, self._on_book)
         with self.account.calling("callback registration"):
-            api.set_event_callback(self._on_event)
-            api.set_session_down_callback(self._on_session_down)
-            api.set_on_tick_fop_v1_callback(self._on_tick)
-            api.set_on_tick_stk_v1_callback(self._on_tick)
-            api.set_on_bidask_fop_v1_callback(self._on_book)
-            api.set_on_bidask_stk_v1_callback(self._on_book)
+            self.account.api.set_session_down_callback(self._on_session_down)
 
     def _on_tick(self, tick: Any) -> None:
         if not self._retired:

@@ -6,8 +6,8 @@ from connectors.shioaji.schedule import Schedule
 from schemas.instants import MINUTE_NS, SECOND_NS
 from schemas.live import Reading
 
-# Books show that the connection lives. TXF itself goes nine minutes without a trade on thin nights.
-_TICK_PATIENCE = 10
+# Books show that the connection lives. A sector future can go half an hour without a trade.
+_TICK_PATIENCE = 30
 _LONGEST_PATIENCE_NS = 60 * MINUTE_NS
 
 

@@ -25,26 +25,33 @@ def only_products(day, products, folder):
 
 
 @pytest.mark.parametrize(
-    ("products", "symbols"),
+    ("products", "symbols", "variables"),
     [
-        (["TE", "CDF"], ["EXFR1", "EXFR2", "CDFR1", "CDFR2"]),
+        (["TE", "CDF"], ["EXFR1", "EXFR2", "CDFR1", "CDFR2"], {"INGEST_SILENCE_SECONDS": "900"}),
         pytest.param(
             ["TX", "MTX", "TMF"],
             ["TXFR1", "TXFR2", "MXFR1", "MXFR2", "TMFR1", "MXF202412W4"],
+            {},
             marks=[pytest.mark.long, pytest.mark.timeout(1800)],
         ),
     ],
     ids=["thin", "busiest"],
 )
 def test_an_expiry_day_and_the_next_give_the_bars_of_the_files(
-    servers, tmp_path, products, symbols
+    servers, tmp_path, products, symbols, variables
 ):
     files = [only_products(day, products, tmp_path) for day in EXPIRY_AND_NEXT]
     trades = pd.concat(map(reference_trades, files))
     front = symbols[0]
     never_rolled = {front: f"{front[:3]}L4"}
     player = Player(
-        servers, tmp_path / "player", symbols, trades, at("2024-12-17 14:40"), never_rolled
+        servers,
+        tmp_path / "player",
+        symbols,
+        trades,
+        at("2024-12-17 14:40"),
+        never_rolled,
+        **variables,
     )
 
     player.play_to(at("2024-12-19 13:50"))

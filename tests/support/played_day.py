@@ -12,7 +12,7 @@ from pathlib import Path
 
 from connectors.shioaji import recorder
 from market.contracts import parse_contract
-from schemas.instants import MINUTE_NS
+from schemas.instants import MINUTE_NS, SECOND_NS
 from tests.support.stand_in import (
     API_KEY,
     DELAY_NS,
@@ -31,7 +31,7 @@ _LONGEST_LULL_NS = 10 * MINUTE_NS
 class Player:
     """The test's handle on such a process. `trades` is as `reference_trades` gives them."""
 
-    def __init__(self, servers, folder, symbols, trades, start_ns, targets=None):
+    def __init__(self, servers, folder, symbols, trades, start_ns, targets=None, **variables):
         folder.mkdir()
         trades = trades.sort_values("ts_ns", kind="stable")
         codes = {name: parse_contract(name).short_code for name in trades["contract"].unique()}
@@ -43,6 +43,7 @@ class Player:
         self.process = servers.spawn(
             sys.executable, "-m", __name__, folder,
             SYMBOLS=",".join(symbols), PYTHONPATH=str(Path(__file__).parents[2]), **KEYS,
+            **variables,
         )  # fmt: skip
 
     def play_to(self, ts_ns, wait=True):
@@ -50,7 +51,7 @@ class Player:
         (self._folder / f"{ts_ns}.wanted").touch()
         if wait:
             played = self._folder / f"{ts_ns}.played"
-            self.process.wait_until(played.exists, "the trades to be played", seconds=900)
+            self.process.wait_until(played.exists, "the trades to be played", seconds=600)
 
 
 class _Stage:
@@ -78,8 +79,9 @@ class _Stage:
             if ("TIC", code) in self.vendor.api.topics:
                 self._deliver(sdk_tick(code, ts_ns, price, volume))
         self._pass_time(end_ns)
-        detail = self._recorder.service.detail
-        while self._recorder.inbox.depth or detail.get("recorded_until_ns", 0) < end_ns - MINUTE_NS:
+        self._send_books()
+        self.clock.advance(0.5)  # So that a mark is due.
+        while self._recorder.service.detail.get("recorded_until_ns", 0) < end_ns - 2 * SECOND_NS:
             time.sleep(0.02)
 
     def _pass_time(self, until_ns):
@@ -90,11 +92,15 @@ class _Stage:
             next_minute_ns = (clock.now_ns // MINUTE_NS + 1) * MINUTE_NS + DELAY_NS
             clock.now_ns = min(until_ns, next_minute_ns)
             if clock.now_ns == next_minute_ns:
-                for code in [code for kind, code in self.vendor.api.topics.copy() if kind == "QUO"]:
-                    self._deliver(sdk_book(code, clock.now_ns - DELAY_NS))
+                self._send_books()
                 minutes += 1
                 if closed and minutes % 5 == 0:
                     clock.settle()
+
+    def _send_books(self):
+        for kind, code in self.vendor.api.topics.copy():
+            if kind == "QUO":
+                self._deliver(sdk_book(code, self.clock.now_ns - DELAY_NS))
 
     def _deliver(self, quote):
         while self._recorder.inbox.depth > 50_000:  # A real day is not played in seconds.

@@ -16,7 +16,7 @@ from schemas.live import Reading
 
 sj = load_sdk()
 REAL_API_CLASS = sj.Shioaji
-API_KEY, SECRET_KEY = "Hq7mZ2vXk9TpLw4RcN8d", "Bf3sYj6UeG5aKx1WnV0t"
+API_KEY, SECRET_KEY = "Hq7mZ2vXk9TpLw4RcN8d", "Bf3sYj6UeG5aKx1WnV2t"
 DELAY_NS = 5 * MILLISECOND_NS
 _TOPICS = {"QuoteType.Tick": "TIC", "QuoteType.BidAsk": "QUO"}
 
@@ -140,6 +140,11 @@ class _Contracts:
             return sj.BaseContract("STK", "TSE", code)
         kind = "OPT" if len(code) > 5 else "FUT"
         return sj.BaseContract(kind, "TAIFEX", code, target_code=vendor.targets.get(code))
+
+    def options(self, root):
+        self._vendor.record(sj.ContractsApi, "options", [root], {})
+        codes = (f"{root}{strike}G6" for strike in range(10_000, 30_000, 100))
+        return [SimpleNamespace(base=sj.BaseContract("OPT", "TAIFEX", code)) for code in codes]
 
     def info(self, base):
         self._vendor.record(sj.ContractsApi, "info", [base], {})

@@ -193,7 +193,7 @@ def test_books_without_ticks_are_tolerated_for_longer():
 
     [(reason, start_ns, *_), *_] = rig.gaps()
     assert (reason, start_ns) == ("silent", at("08:59:59"))
-    assert at("09:20") < rig.clock.now_ns < at("09:21")
+    assert at("10:00") < rig.clock.now_ns < at("10:01")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,45 @@
+import signal
+import sys
+import threading
+
+import typer
+
+from schemas.local_stack import LOOPBACK
+from schemas.settings import Settings
+
+app = typer.Typer()
+# In the order of their metrics ports. The API has a port of its own.
+_MONITORED = {
+    "ingest": ("run", "ingest"),
+    "bars": ("run", "bars"),
+    "backfill": ("backfill", "loop"),
+}
+_ANY_ADDRESS = "0.0.0.0"
+
+
+@app.command("all")
+def all_() -> None:
+    """Run the recorder, bars, backfill and the API, and start each again if it fails."""
+    from connectors.logs import configure_logging
+    from flows.ingest import recorder
+    from schemas.settings.api import ApiSettings
+    from twtick.supervisor import Program, supervise
+
+    # A setting that is wrong should fail once, here, and not at every restart.
+    settings = Settings.load()
+    recorder.check()
+    _ = settings.questdb_http, ApiSettings.load()
+    configure_logging(settings, "supervisor")
+
+    twtick = sys.executable, "-m", "twtick"
+    host = LOOPBACK if settings.metrics_host == _ANY_ADDRESS else settings.metrics_host
+    programs = [Program("api", (*twtick, "serve"))]
+    for offset, (name, arguments) in enumerate(_MONITORED.items()):
+        port = settings.metrics_port and settings.metrics_port + offset
+        url = f"http://{host}:{port}/healthz" if port else None
+        programs.append(Program(name, (*twtick, *arguments), {"METRICS_PORT": str(port)}, url))
+
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopping.set())
+    supervise(programs, stopping)

@@ -1,0 +1,1 @@
+"""`twtick doctor`: what is wrong with this setup, and how to fix it."""
