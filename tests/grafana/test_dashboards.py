@@ -143,12 +143,8 @@ def test_the_panels_show_what_happened(watched):
     assert {service for _, service, *_ in watched.rows("Heartbeats")} == ROLES
     assert ("shioaji", "overflow", "bidask") in [row[1:4] for row in watched.rows("Gap windows")]
     assert ("2330", 1) in [row[1:3] for row in watched.rows("Revised bars")]
-    assert (
-        (datetime(2024, 12, 20, 0, 50), "TXFR1", HOLE_MINUTES)
-        in [  # noqa: DTZ001 (naive UTC)
-            row[:3] for row in watched.rows("Gap cases")
-        ]
-    )
+    cases = [(f"{since} UTC", *rest[:2]) for since, *rest in watched.rows("Gap cases")]
+    assert ("2024-12-20 00:50:00 UTC", "TXFR1", HOLE_MINUTES) in cases
 
 
 def test_the_alert_rules_evaluate_on_metrics_that_exist(watched):
