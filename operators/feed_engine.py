@@ -14,7 +14,7 @@ from operators.rules import BarRules
 from schemas.errors import TwtickError
 from schemas.events import Origin, dead_letter, encode
 from schemas.feed_frames import ProtocolError
-from schemas.feed_log import SHIOAJI, FeedBeat, FeedEvent, FeedOutput, FeedPresence, FeedRecord
+from schemas.feed_log import SHIOAJI, FeedBeat, FeedOutput, FeedPresence, FeedRecord, FeedRun
 from schemas.instants import MILLISECOND_NS
 from schemas.ops import FeedState, LinkState
 from schemas.settings.gateway import LAST_PRIORITY
@@ -46,9 +46,9 @@ class FeedEngine:
     def feed(self, records: Iterable[FeedRecord], appended_ms: Iterable[int]) -> FeedOutput:
         out = FeedOutput()
         for record, now_ms in zip(records, appended_ms, strict=True):
-            if isinstance(record, FeedEvent):
+            if isinstance(record, FeedRun):
                 if record.symbol:
-                    self._on_event(record, now_ms, out)
+                    self._on_run(record, now_ms, out)
                 continue
             if isinstance(record, FeedBeat):
                 self._on_beat(record, now_ms, out)
@@ -62,15 +62,16 @@ class FeedEngine:
         out.stale = [name for name, screen in self._state.screens.items() if screen.shown is None]
         return out
 
-    def _on_event(self, record: FeedEvent, now_ms: int, out: FeedOutput) -> None:
-        link = self._link(record, now_ms, out)
+    def _on_run(self, run: FeedRun, now_ms: int, out: FeedOutput) -> None:
+        link = self._link(run, now_ms, out)
         try:
-            link.on_event(record, now_ms, out)
+            for record in run.records():
+                link.on_event(record, now_ms, out)
         except ProtocolError as error:  # Only a writer other than the gateway can cause this.
-            raw = encode(record)
-            out.dead.append(dead_letter(record.ts_ns, "invalid", str(error), Origin(FEEDS), raw))
-        if link.reported not in _IN_USE or record.revised:
-            self._review(record.symbol, now_ms, out)
+            out.dead.append(
+                dead_letter(run.ts_ns, "invalid", str(error), Origin(FEEDS), encode(run))
+            )
+        self._review(run.symbol, now_ms, out)
 
     def _on_beat(self, beat: FeedBeat, now_ms: int, out: FeedOutput) -> None:
         link = self._link(beat, now_ms, out)
@@ -86,7 +87,7 @@ class FeedEngine:
         if presence.live is not None:
             source.heard_ms, source.connected = now_ms, presence.live
 
-    def _link(self, record: FeedEvent | FeedBeat, now_ms: int, out: FeedOutput) -> Link:
+    def _link(self, record: FeedRun | FeedBeat, now_ms: int, out: FeedOutput) -> Link:
         """The link that a record came by. Its source has then been heard."""
         state, symbol = self._state, record.symbol
         source = state.sources.get(record.source)

@@ -43,10 +43,10 @@ class Link(Struct):
     corrected: dict[int, bool] = {}
 
     def on_event(self, record: FeedEvent, now_ms: int, out: FeedOutput) -> None:
-        if record.seq <= self.last_seq and record.ts_ns <= self.last_recv_ns:
+        if record.seq <= self.last_seq and record.recv_ns <= self.last_recv_ns:
             return  # The gateway wrote it twice.
         data = parse_event(record.event).data
-        self.last_seq, self.last_recv_ns = record.seq, record.ts_ns
+        self.last_seq, self.last_recv_ns = record.seq, record.recv_ns
         self.health, self.vouched_ms = "ok" if self.health == "down" else self.health, now_ms
         if type(data) is feeds.Trade:
             self._on_trade(record, data, now_ms, out)
@@ -58,7 +58,7 @@ class Link(Struct):
         else:
             self._on_correction(record, type(data) is feeds.Cancel, out)
             return
-        if not record.doubt:
+        if not record.remark.doubt:
             self.last_event_ns = record.at_ns
 
     def mark(self, at_ns: int, out: FeedOutput, lost_since_ns: int | None = None) -> None:
@@ -90,7 +90,9 @@ class Link(Struct):
     def _on_trade(
         self, record: FeedEvent, trade: feeds.Trade, now_ms: int, out: FeedOutput
     ) -> None:
-        tick = self._tick(record, record.at_ns, record.number, record.ts_ns, record.contract, trade)
+        tick = self._tick(
+            record, record.at_ns, record.number, record.recv_ns, record.contract, trade
+        )
         out.add(self.symbol, tick)
         if tick.status == "held":
             due_ns = max(self.watermark_ns, tick.ts_ns) + CORRECTION_NS
@@ -116,11 +118,11 @@ class Link(Struct):
         )
 
     def _on_correction(self, record: FeedEvent, cancels: bool, out: FeedOutput) -> None:
-        revised, target = record.revised, record.target or 0
+        revised, target = record.remark.revised, record.remark.target or 0
         too_late = revised and not record.trusted and self._is_too_late(record, revised)
-        if reason := _TOO_LATE if too_late else record.dispute:
+        if reason := _TOO_LATE if too_late else record.remark.dispute:
             where = self.source, self.table, self.symbol, record.seq, target
-            out.ops.append(Dispute(record.ts_ns, *where, reason, bytes(record.event).decode()))
+            out.ops.append(Dispute(record.recv_ns, *where, reason, bytes(record.event).decode()))
         elif revised:
             trade = revised.trade
             tick = self._tick(
@@ -135,7 +137,7 @@ class Link(Struct):
         """By the stream's clock, and by the gateway's, which a source cannot set back."""
         closed_ns = floor_minute(revised.at_ns) + MINUTE_NS
         by_stream_ns = max(self.watermark_ns, record.at_ns) - closed_ns
-        by_gateway_ns = record.ts_ns - revised.recv_ns - (closed_ns - revised.at_ns)
+        by_gateway_ns = record.recv_ns - revised.recv_ns - (closed_ns - revised.at_ns)
         return max(by_stream_ns, by_gateway_ns) > CORRECTION_NS
 
     def _tick(
@@ -143,16 +145,16 @@ class Link(Struct):
     ) -> Tick:
         tick = Tick(
             at_ns, self.symbol, contract, self.source, self.table, seq, of.price, of.volume,
-            recv_ns, of.total_volume, of.tick_type, of.simtrade, rev=record.rev,
+            recv_ns, of.total_volume, of.tick_type, of.simtrade, rev=record.remark.rev,
         )  # fmt: skip
         if not (of.price and of.volume) and not of.simtrade:
             return replace(tick, status="void")  # Incomplete: a correction can still make it count.
-        if record.doubt:
+        if record.remark.doubt:
             return replace(tick, status="flagged" if record.trusted else "held")
         return tick
 
     def _book(self, record: FeedEvent, of: feeds.Levels) -> Book:
         return Book(
             record.at_ns, self.symbol, record.contract, self.source, self.table, record.number,
-            of.bid_price, of.bid_volume, of.ask_price, of.ask_volume, record.ts_ns, of.simtrade,
+            of.bid_price, of.bid_volume, of.ask_price, of.ask_volume, record.recv_ns, of.simtrade,
         )  # fmt: skip

@@ -3,7 +3,10 @@
 They hold every verdict of the gateway, so `flows.feeds` needs nothing but this log.
 """
 
-from msgspec import Raw, Struct
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from msgspec import Raw, Struct, field
 
 from schemas.events import Book, ClockMark, DeadLetter, Event, Instant, Long, Name, Seq, Tick
 from schemas.feeds import TableState, Trade
@@ -23,28 +26,67 @@ class Revised(Struct, frozen=True, gc=False):
     trade: Trade
 
 
-class FeedEvent(Event, frozen=True, tag="feed_event", omit_defaults=True):
-    """An accepted event, exactly as it was sent. `symbol` is empty while its table is unbound."""
+class Remark(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The gateway's verdict on an implausible tick, a correction or a cancel."""
 
-    source: Name
-    table: Name
-    symbol: str
-    trusted: bool
-    seq: Long
-    prev: Long
-    at_ns: Instant
-    event: Raw
-    contract: str = ""
-    number: Seq = 0  # The `seq` of the tick or book.
     doubt: str | None = None  # Why the tick is implausible.
     target: Long | None = None
     rev: Seq = 0
     revised: Revised | None = None
     dispute: str | None = None  # Why the correction changes nothing.
 
+
+NO_REMARK = Remark()
+
+
+class FeedEvent(Struct, frozen=True, gc=False):
+    """One event of a run, with what they share."""
+
+    recv_ns: int
+    symbol: str
+    trusted: bool
+    contract: str
+    seq: int
+    at_ns: int
+    number: int
+    event: Raw
+    remark: Remark
+
+
+class FeedRun(Event, frozen=True, tag="feed_run"):
+    """Accepted events of one table that arrived together, exactly as they were sent.
+
+    A message for each would cost more than all else that the gateway does. The four lists run
+    side by side; `numbers` holds each tick's or book's own seq. An unbound table has no `symbol`.
+    """
+
+    source: Name
+    table: Name
+    symbol: str
+    trusted: bool
+    contract: str = ""
+    seqs: list[Long] = field(default_factory=list)
+    at_ns: list[Instant] = field(default_factory=list)
+    numbers: list[Seq] = field(default_factory=list)
+    events: list[Raw] = field(default_factory=list)
+    remarks: dict[int, Remark] = field(default_factory=dict)
+
     @property
     def key(self) -> str:
         return self.symbol or f"{self.source}/{self.table}"
+
+    def records(self) -> Iterator[FeedEvent]:
+        shared = self.ts_ns, self.symbol, self.trusted, self.contract
+        for row in zip(self.seqs, self.at_ns, self.numbers, self.events, strict=False):
+            yield FeedEvent(*shared, *row, self.remarks.get(row[0], NO_REMARK))
+
+    def event(self, seq: int) -> FeedEvent | None:
+        at = bisect_left(self.seqs, seq)
+        if self.seqs[at : at + 1] != [seq]:
+            return None
+        shared = self.ts_ns, self.symbol, self.trusted, self.contract
+        row = seq, self.at_ns[at], self.numbers[at], self.events[at]
+        return FeedEvent(*shared, *row, self.remarks.get(seq, NO_REMARK))
 
 
 class FeedBeat(Event, frozen=True, tag="feed_beat"):
@@ -75,7 +117,7 @@ class FeedPulse(Event, frozen=True, tag="feed_pulse"):
     shioaji_priority: int
 
 
-FeedRecord = FeedEvent | FeedBeat | FeedPresence | FeedPulse
+FeedRecord = FeedRun | FeedBeat | FeedPresence | FeedPulse
 
 
 class FeedOutput(Struct):

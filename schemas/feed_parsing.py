@@ -1,8 +1,9 @@
 """Reads what a source sends. Every refusal names the field at fault."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from msgspec.structs import fields, replace
 from schemas import feeds
 from schemas.events import Lots, Price
 from schemas.feed_frames import Batch, OverLimitError, ProtocolError
-from schemas.instants import to_ns
+from schemas.instants import MINUTE_NS, SECOND_NS, TAIPEI_OFFSET_NS, to_ns
 
 T = TypeVar("T")
 
@@ -20,9 +21,9 @@ T = TypeVar("T")
 _DECODE_ERRORS = (ValueError, RecursionError)
 _MAX_MESSAGE_LENGTH = 300
 _FIRST_YEAR, _LAST_YEAR = 1991, 2200
-_ISO = re.compile(
-    r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:\.(\d{1,9}))?(Z|[+-]\d\d(?::?\d\d)?)?", re.ASCII
-)
+_MINUTE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_SECONDS_NS = {f":{second:02d}": second * SECOND_NS for second in range(60)}
+_FRACTION_AND_OFFSET = re.compile(r"(?:\.(\d{1,9}))?(Z|([+-])([01]\d)(?::?([0-5]\d))?)?", re.ASCII)
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _STRING = re.compile(rb'"[^"]*"')
@@ -76,6 +77,21 @@ def parse_event(raw: Raw) -> feeds.SourceEvent:
     except _DECODE_ERRORS as error:
         return _salvage(_as_object(raw), str(error))
     return event
+
+
+def parse_events(raws: Sequence[Raw]) -> Sequence[feeds.SourceEvent | ProtocolError]:
+    """Each event, or why it is refused. A batch with no fault is decoded at C speed."""
+    if max(map(len, raws), default=0) <= feeds.MAX_EVENT_BYTES:
+        with suppress(*_DECODE_ERRORS):
+            return list(map(_decode_event, raws))
+    return list(map(_event_or_error, raws))
+
+
+def _event_or_error(raw: Raw) -> feeds.SourceEvent | ProtocolError:
+    try:
+        return parse_event(raw)
+    except ProtocolError as error:
+        return error
 
 
 def _as_object(raw: Raw) -> dict[str, Any]:
@@ -149,23 +165,40 @@ def check_table(name: str) -> None:
         raise invalid(f"`table` must be 1 to 64 characters with no space or comma, not {name!r}")
 
 
-@lru_cache(maxsize=256)
 def parse_ts(text: str) -> int:
-    """Epoch nanoseconds. `datetime` alone would drop the last three of nine decimals."""
-    if match := _ISO.fullmatch(text):
-        second, fraction, offset = match.groups("")
-        if second_ns := _second_ns(second, offset):
-            return second_ns + int(fraction.ljust(9, "0"))
+    """Epoch nanoseconds."""
+    if at_ns := ts_or_zero(text):
+        return at_ns
     raise invalid(f"`ts` must be a time such as 2026-07-01T08:45:00.123+08:00, not {text!r}")
 
 
-@lru_cache(maxsize=256)
-def _second_ns(second: str, offset: str) -> int | None:
+def ts_or_zero(text: str) -> int:
+    """The three parts of a time repeat from event to event, so each is looked up."""
     try:
-        moment = datetime.fromisoformat(second + offset)
-    except ValueError:
-        return None
-    return to_ns(moment) if _FIRST_YEAR <= moment.year <= _LAST_YEAR else None
+        return (
+            _minute_ns(text[:16]) + _SECONDS_NS[text[16:19]] + _fraction_less_offset_ns(text[19:])
+        )
+    except (ValueError, KeyError):
+        return 0
+
+
+@lru_cache(maxsize=4096)
+def _minute_ns(text: str) -> int:
+    moment = datetime.fromisoformat(text)
+    if not _MINUTE.fullmatch(text) or not _FIRST_YEAR <= moment.year <= _LAST_YEAR:
+        raise ValueError(text)
+    return to_ns(moment.replace(tzinfo=UTC))
+
+
+@lru_cache(maxsize=4096)
+def _fraction_less_offset_ns(text: str) -> int:
+    """`datetime` would drop the last three of nine decimals."""
+    match = _FRACTION_AND_OFFSET.fullmatch(text)
+    if match is None:
+        raise ValueError(text)
+    fraction, zone, sign, hours, minutes = match.groups("")
+    offset_ns = (int(hours or 0) * 60 + int(minutes or 0)) * MINUTE_NS if zone else TAIPEI_OFFSET_NS
+    return int(fraction.ljust(9, "0")) + (offset_ns if sign == "-" else -offset_ns)
 
 
 def _plain_number(text: str) -> int | float:

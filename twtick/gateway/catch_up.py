@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
@@ -14,10 +13,10 @@ from connectors.kafka.tail import Extent, Tail
 from connectors.kafka.topics import kafka_errors
 from schemas import topics
 from schemas.errors import UnavailableError
-from schemas.feed_log import FeedEvent, FeedRecord
+from schemas.feed_log import FeedRecord, FeedRun
 from schemas.instants import MILLISECOND_NS, MINUTE_NS
 from schemas.settings import Settings
-from twtick.gateway.ledger import Ledger, runs_of
+from twtick.gateway.ledger import Ledger
 
 # The ledger knows the gateway's clock, and Kafka is searched by the broker's.
 _CLOCK_MARGIN_NS = 2 * MINUTE_NS
@@ -31,25 +30,23 @@ def catch_up(settings: Settings, ledger: Ledger, keep_ns: int) -> None:
     """Safe to interrupt at any point: the ledger says where to start only once it is level."""
     since_ns = ledger.begin_catch_up()
     since_ms = max(0, since_ns - _CLOCK_MARGIN_NS) // MILLISECOND_NS
-    added, report_at = 0, time.monotonic() + _SECONDS
+    report_at = time.monotonic() + _SECONDS
     for values, left in _read_since(settings, since_ms):
-        events = [event for event in _events(values) if not ledger.holds(event)]
-        ledger.add(runs_of(events))
+        runs = {value: run for value in values if (run := _as_run(value))}
+        ledger.add(list(runs.values()), runs)
         ledger.prune(time.time_ns() - keep_ns)
-        added += len(events)
         if time.monotonic() >= report_at:
             log.info("Reading %s into the ledger: %d messages to go", topics.FEEDS, left)
             report_at = time.monotonic() + _SECONDS
     ledger.end_catch_up()
-    if added:
-        log.info("Added %d events from %s to the ledger", added, topics.FEEDS)
 
 
-def _events(values: list[bytes]) -> Iterator[FeedEvent]:
-    for value in values:
-        with suppress(ValueError, RecursionError):  # flows.feeds sends these to the DLQ.
-            if isinstance(record := _decode(value), FeedEvent):
-                yield record
+def _as_run(value: bytes) -> FeedRun | None:
+    try:
+        record = _decode(value)
+    except (ValueError, RecursionError):  # flows.feeds sends these to the DLQ.
+        return None
+    return record if isinstance(record, FeedRun) and record.seqs and record.at_ns else None
 
 
 def _read_since(settings: Settings, since_ms: int) -> Iterator[tuple[list[bytes], int]]:

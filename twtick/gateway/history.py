@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from schemas.feed_log import FeedEvent
-from schemas.instants import floor_minute
+from schemas.feed_log import FeedEvent, FeedRun
 
 
 class TableKey(NamedTuple):
@@ -13,73 +12,65 @@ class TableKey(NamedTuple):
     table: str
 
 
-class Run(NamedTuple):
-    """Consecutive events of one table, within one minute of the source's time."""
-
-    key: TableKey
-    minute_ns: int
-    events: list[FeedEvent]
-
-    @classmethod
-    def starting_with(cls, event: FeedEvent) -> "Run":
-        return cls(TableKey(event.source, event.table), floor_minute(event.at_ns), [event])
-
-
 class History(Protocol):
     def last_seqs(self, source: str) -> dict[str, int]: ...
 
-    def event(self, key: TableKey, seq: int) -> FeedEvent | None: ...
+    def latest_ns(self, key: TableKey) -> int: ...
 
-    def in_minute(self, key: TableKey, minute_ns: int) -> Iterator[FeedEvent]: ...
+    def event(self, key: TableKey, seq: int) -> FeedEvent | None: ...
 
     def corrections(self, key: TableKey, target: int) -> Iterator[FeedEvent]: ...
 
-    def newest_first(self, key: TableKey) -> Iterator[FeedEvent]: ...
+    def overlapping(self, key: TableKey, start_ns: int, end_ns: int) -> Iterator[FeedRun]: ...
+
+    def newest_first(self, key: TableKey) -> Iterator[FeedRun]: ...
 
 
 class Unsettled:
     """Runs that are not yet in the ledger, laid over the history before them.
 
-    A run may be in both for a moment, so a listing can repeat an event.
+    A run may be in both for a moment, so a listing can repeat it.
     """
 
     def __init__(self, earlier: History) -> None:
         self._earlier = earlier
-        self._runs: dict[TableKey, deque[Run]] = {}
+        self._runs: dict[tuple[str, str], deque[FeedRun]] = {}
 
-    def add(self, run: Run) -> None:
-        self._runs.setdefault(run.key, deque()).append(run)
+    def add(self, run: FeedRun) -> None:
+        self._runs.setdefault((run.source, run.table), deque()).append(run)
 
-    def settle(self, runs: list[Run]) -> None:
+    def settle(self, runs: list[FeedRun]) -> None:
         """Forget the oldest runs, which the earlier history now holds."""
         for run in runs:
-            self._runs[run.key].popleft()
+            self._runs[run.source, run.table].popleft()
 
     def last_seqs(self, source: str) -> dict[str, int]:
-        return self._earlier.last_seqs(source) | {
-            key.table: runs[-1].events[-1].seq
-            for key, runs in self._runs.items()
-            if runs and key.source == source
-        }
+        newest = (runs[-1] for runs in self._runs.values() if runs)
+        mine = {run.table: run.seqs[-1] for run in newest if run.source == source}
+        return self._earlier.last_seqs(source) | mine
+
+    def latest_ns(self, key: TableKey) -> int:
+        mine = (max(run.at_ns) for run in self._runs.get(key, ()))
+        return max([self._earlier.latest_ns(key), *mine])
 
     def event(self, key: TableKey, seq: int) -> FeedEvent | None:
         for run in self._runs.get(key, ()):
-            if run.events[0].seq <= seq <= run.events[-1].seq:
-                return next((event for event in run.events if event.seq == seq), None)
+            if run.seqs[0] <= seq <= run.seqs[-1]:
+                return run.event(seq)
         return self._earlier.event(key, seq)
-
-    def in_minute(self, key: TableKey, minute_ns: int) -> Iterator[FeedEvent]:
-        yield from self._earlier.in_minute(key, minute_ns)
-        for run in self._runs.get(key, ()):
-            if run.minute_ns == minute_ns:
-                yield from run.events
 
     def corrections(self, key: TableKey, target: int) -> Iterator[FeedEvent]:
         yield from self._earlier.corrections(key, target)
         for run in self._runs.get(key, ()):
-            yield from (event for event in run.events if event.target == target)
+            seqs = (seq for seq, remark in run.remarks.items() if remark.target == target)
+            yield from filter(None, map(run.event, seqs))
 
-    def newest_first(self, key: TableKey) -> Iterator[FeedEvent]:
-        for run in reversed(self._runs.get(key, ())):
-            yield from reversed(run.events)
+    def overlapping(self, key: TableKey, start_ns: int, end_ns: int) -> Iterator[FeedRun]:
+        yield from self._earlier.overlapping(key, start_ns, end_ns)
+        for run in self._runs.get(key, ()):
+            if min(run.at_ns) < end_ns and start_ns <= max(run.at_ns):
+                yield run
+
+    def newest_first(self, key: TableKey) -> Iterator[FeedRun]:
+        yield from reversed(self._runs.get(key, ()))
         yield from self._earlier.newest_first(key)

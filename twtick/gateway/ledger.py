@@ -7,17 +7,16 @@ from typing import Any
 
 from msgspec import json
 
-from schemas.feed_log import FeedEvent
+from schemas.feed_log import FeedEvent, FeedRun
 from twtick.gateway.database import open_database
-from twtick.gateway.history import Run, TableKey
+from twtick.gateway.history import TableKey
 
-# A row holds a whole run, since a row for each event would cost more than all else together.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (
-    source TEXT, name TEXT, last_seq INTEGER, minute_ns INTEGER, recv_ns INTEGER, events BLOB,
-    UNIQUE (source, name, last_seq)
+    source TEXT, name TEXT, last_seq INTEGER, earliest_ns INTEGER, latest_ns INTEGER,
+    recv_ns INTEGER, message BLOB, UNIQUE (source, name, last_seq)
 );
-CREATE INDEX IF NOT EXISTS runs_by_minute ON runs (source, name, minute_ns);
+CREATE INDEX IF NOT EXISTS runs_by_time ON runs (source, name, latest_ns, earliest_ns);
 CREATE INDEX IF NOT EXISTS runs_by_age ON runs (recv_ns);
 CREATE TABLE IF NOT EXISTS corrections (
     source TEXT, name TEXT, target INTEGER, seq INTEGER, recv_ns INTEGER,
@@ -30,9 +29,9 @@ CREATE TABLE IF NOT EXISTS catch_up (since_ns INTEGER)
 """
 _OF_TABLE = "WHERE source = ? AND name = ?"
 _PRUNED_AT_ONCE = 20_000
+_NEWEST_RUNS = 1000
 
-_encode = json.Encoder().encode
-_decode = json.Decoder(list[FeedEvent]).decode
+_decode = json.Decoder(FeedRun).decode
 
 
 class Ledger:
@@ -46,28 +45,32 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    def add(self, runs: Sequence[Run]) -> None:
-        """All or none. Adding a run again changes nothing."""
+    def add(self, runs: Sequence[FeedRun], messages: Iterable[bytes]) -> None:
+        """The runs with their JSON, all or none. Adding a run again changes nothing."""
+        ends = [(run.source, run.table, run.seqs[-1]) for run in runs]
+        rows = [
+            (*end, min(run.at_ns), max(run.at_ns), run.ts_ns, message)
+            for end, run, message in zip(ends, runs, messages, strict=True)
+        ]
+        corrections = [
+            (run.source, run.table, remark.target, seq, run.ts_ns)
+            for run in runs
+            for seq, remark in run.remarks.items()
+            if remark.target
+        ]
         with self._database as database:
+            database.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             database.executemany(
-                "INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?)",
-                [
-                    (*key, events[-1].seq, minute_ns, events[-1].ts_ns, _encode(events))
-                    for key, minute_ns, events in runs
-                ],
-            )
-            database.executemany(
-                "INSERT OR IGNORE INTO corrections VALUES (?, ?, ?, ?, ?)",
-                [(*run.key, e.target, e.seq, e.ts_ns) for run in runs for e in run.events if e.rev],
+                "INSERT OR IGNORE INTO corrections VALUES (?, ?, ?, ?, ?)", corrections
             )
             database.executemany(
                 "INSERT INTO tables VALUES (?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET last_seq = max(last_seq, excluded.last_seq)",
-                [(*run.key, run.events[-1].seq) for run in runs],
+                ends,
             )
 
     def prune(self, before_ns: int) -> None:
-        """Forget a bounded number of the events received earlier. Resume points stay for good."""
+        """Forget a bounded number of the runs received earlier. Resume points stay for good."""
         with self._database as database:
             database.execute(
                 "DELETE FROM runs WHERE rowid IN "
@@ -90,50 +93,37 @@ class Ledger:
         with self._database as database:
             database.execute("DELETE FROM catch_up")
 
-    def holds(self, event: FeedEvent) -> bool:
-        return self.event(TableKey(event.source, event.table), event.seq) is not None
-
     def last_seqs(self, source: str) -> dict[str, int]:
         return dict(self._query("SELECT name, last_seq FROM tables WHERE source = ?", source))
 
+    def latest_ns(self, key: TableKey) -> int:
+        [(latest_ns,)] = self._query(f"SELECT max(latest_ns) FROM runs {_OF_TABLE}", *key)
+        return int(latest_ns or 0)
+
     def event(self, key: TableKey, seq: int) -> FeedEvent | None:
         sql = f"SELECT last_seq FROM runs {_OF_TABLE} AND last_seq >= ? ORDER BY last_seq LIMIT 1"
-        for (last_seq,) in self._query(sql, *key, seq):
-            return self._run(key, last_seq).get(seq)
-        return None
-
-    def in_minute(self, key: TableKey, minute_ns: int) -> Iterator[FeedEvent]:
-        sql = f"SELECT events FROM runs {_OF_TABLE} AND minute_ns = ?"
-        for (events,) in self._query(sql, *key, minute_ns):
-            yield from _decode(events)
+        return next((run.event(seq) for run in self._runs(key, sql, seq)), None)
 
     def corrections(self, key: TableKey, target: int) -> Iterator[FeedEvent]:
         found = self._query(f"SELECT seq FROM corrections {_OF_TABLE} AND target = ?", *key, target)
         return filter(None, (self.event(key, seq) for (seq,) in found))
 
-    def newest_first(self, key: TableKey) -> Iterator[FeedEvent]:
-        sql = f"SELECT events FROM runs {_OF_TABLE} ORDER BY last_seq DESC"
-        for (events,) in self._database.execute(sql, key):
-            yield from reversed(_decode(events))
+    def overlapping(self, key: TableKey, start_ns: int, end_ns: int) -> Iterator[FeedRun]:
+        sql = f"SELECT last_seq FROM runs {_OF_TABLE} AND latest_ns >= ? AND earliest_ns < ?"
+        return self._runs(key, sql, start_ns, end_ns)
 
-    def _read_run(self, key: TableKey, last_seq: int) -> dict[int, FeedEvent]:
-        found = self._query(f"SELECT events FROM runs {_OF_TABLE} AND last_seq = ?", *key, last_seq)
-        return {event.seq: event for (events,) in found for event in _decode(events)}
+    def newest_first(self, key: TableKey) -> Iterator[FeedRun]:
+        sql = f"SELECT last_seq FROM runs {_OF_TABLE} ORDER BY last_seq DESC LIMIT {_NEWEST_RUNS}"
+        return self._runs(key, sql)
+
+    def _runs(self, key: TableKey, sql: str, *values: int) -> Iterator[FeedRun]:
+        """The runs whose `last_seq` is selected."""
+        for (last_seq,) in self._query(sql, *key, *values):
+            yield from self._run(key, last_seq)
+
+    def _read_run(self, key: TableKey, last_seq: int) -> list[FeedRun]:
+        sql = f"SELECT message FROM runs {_OF_TABLE} AND last_seq = ?"
+        return [_decode(message) for (message,) in self._query(sql, *key, last_seq)]
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         return self._database.execute(sql, values).fetchall()
-
-
-def runs_of(events: Iterable[FeedEvent]) -> list[Run]:
-    """Regroups events that were read back from the log."""
-    runs: list[Run] = []
-    latest: dict[TableKey, Run] = {}
-    for event in events:
-        fresh = Run.starting_with(event)
-        run = latest.get(fresh.key)
-        if run and run.minute_ns == fresh.minute_ns and run.events[-1].seq == event.prev:
-            run.events.append(event)
-        else:
-            runs.append(fresh)
-            latest[fresh.key] = fresh
-    return runs

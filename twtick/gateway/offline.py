@@ -10,11 +10,13 @@ from msgspec import DecodeError, Raw, Struct, json
 
 from market.calendar import Calendar
 from schemas.errors import InputError
+from schemas.events import encode
 from schemas.feed_frames import ProtocolError, Reply
 from schemas.feed_parsing import parse_event
-from twtick.gateway.core import Core, Verdict
+from twtick.gateway.core import Core
 from twtick.gateway.ledger import Ledger
 from twtick.gateway.sources import Source
+from twtick.gateway.verdict import Verdict
 
 _MAX_DOCUMENT_BYTES = 256 * 2**20
 
@@ -28,7 +30,7 @@ class Rehearsal:
 
     def offer(self, events: Sequence[Raw]) -> Verdict:
         verdict = self._core.offer(self._source, events, time.time_ns())
-        self.ledger.add(verdict.runs)
+        self.ledger.add(verdict.runs, map(encode, verdict.runs))
         self._core.history.settle(verdict.runs)
         return verdict
 

@@ -1,6 +1,8 @@
 """Whether a well-formed tick could have happened."""
 
-from typing import NamedTuple
+from functools import lru_cache
+
+from msgspec import Struct, field
 
 from market.calendar import Calendar, trading_date
 from market.contracts import parse_alias, parse_contract
@@ -10,18 +12,26 @@ from market.price_steps import Ladder, missed_step, price_ladder
 from market.sessions import session_at
 from schemas.feed_parsing import invalid
 from schemas.feeds import Trade
+from schemas.instants import MINUTE_NS, floor_minute
+
+_MAX_SOUND_PRICES = 2000
 
 
-class Terms(NamedTuple):
-    """How one contract trades in one minute."""
+class Terms(Struct, frozen=True, gc=False):
+    """How the contract that a source calls `code` trades during [from_ns, until_ns)."""
 
+    code: str
     contract: str
     ladder: Ladder
     in_hours: bool
     session_ns: int
+    from_ns: int
+    until_ns: int
+    # Prices that have been found plausible, and so need no second look.
+    sound_prices: set[float] = field(default_factory=set)
 
 
-class Total(NamedTuple):
+class Total(Struct, frozen=True, gc=False):
     """The last cumulative volume that was believed."""
 
     terms: Terms
@@ -29,11 +39,21 @@ class Total(NamedTuple):
     lots: int
 
 
-def terms_of(calendar: Calendar, code: str, minute_ns: int) -> Terms:
+NO_TERMS = Terms("", "", (), False, 0, 0, 0)
+NO_TOTAL = Total(NO_TERMS, 0, 0)
+
+
+def terms_of(calendar: Calendar, code: str, at_ns: int) -> Terms:
+    return _terms_in(calendar, code, floor_minute(at_ns))
+
+
+@lru_cache(maxsize=1024)
+def _terms_in(calendar: Calendar, code: str, minute_ns: int) -> Terms:
     contract = _stored_spelling(calendar, code.strip().upper(), minute_ns)
     session = session_at(calendar, contract, minute_ns)
     in_hours = session.trades and session.start_ns <= minute_ns < session.end_ns
-    return Terms(contract, price_ladder(contract), in_hours, session.start_ns)
+    span = (session.start_ns, session.end_ns) if in_hours else (minute_ns, minute_ns + MINUTE_NS)
+    return Terms(code, contract, price_ladder(contract), in_hours, session.start_ns, *span)
 
 
 def _stored_spelling(calendar: Calendar, code: str, minute_ns: int) -> str:
@@ -48,7 +68,7 @@ def _stored_spelling(calendar: Calendar, code: str, minute_ns: int) -> str:
     return str(contract)
 
 
-def doubt_about(trade: Trade, at_ns: int, terms: Terms, total: Total | None) -> str | None:
+def doubt_about(trade: Trade, at_ns: int, terms: Terms, total: Total) -> str | None:
     """What is implausible about a tick, if anything."""
     if step := missed_step(terms.ladder, trade.price):
         return f"`data.price` {trade.price} is off {terms.contract}'s price step of {step:g}"
@@ -56,8 +76,10 @@ def doubt_about(trade: Trade, at_ns: int, terms: Terms, total: Total | None) -> 
         return None  # Trial matches come before the open, and add nothing to the total.
     if not terms.in_hours:
         return f"`ts` is outside the trading hours of {terms.contract}"
+    if trade.price and len(terms.sound_prices) < _MAX_SOUND_PRICES:
+        terms.sound_prices.add(trade.price)
     lots = trade.total_volume
-    if total and lots is not None and lots < total.lots:
+    if lots is not None and lots < total.lots:
         same_count = (total.terms.contract, total.terms.session_ns) == (
             terms.contract,
             terms.session_ns,

@@ -1,124 +1,175 @@
-"""One source's stream for one instrument: numbers its ticks and weighs each against the past."""
+"""One source's stream for one instrument: weighs each event against those before it."""
 
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Iterator
 
 from msgspec import Raw
 
 from market.calendar import Calendar
+from operators.decoding import MAX_AHEAD_MS
 from schemas import feeds
-from schemas.feed_log import FeedEvent
-from schemas.feed_parsing import check_data, invalid, parse_event
-from schemas.instants import MINUTE_NS, floor_minute
+from schemas.feed_frames import ProtocolError
+from schemas.feed_log import NO_REMARK, FeedRun, Remark
+from schemas.feed_parsing import check_data, invalid, parse_event, parse_ts, ts_or_zero
+from schemas.feeds import TickEvent
+from schemas.instants import MILLISECOND_NS, to_iso
 from twtick.gateway.corrections import judge_correction
-from twtick.gateway.history import History, TableKey
-from twtick.gateway.plausibility import Terms, Total, doubt_about, terms_of
+from twtick.gateway.history import TableKey, Unsettled
+from twtick.gateway.numbering import Numbering
+from twtick.gateway.plausibility import NO_TERMS, NO_TOTAL, Terms, Total, doubt_about, terms_of
+from twtick.gateway.sources import Source
 
-# After a restart, this many events are read back to find the last cumulative volume.
+# After a restart, about this many events are read back to find the last cumulative volume.
 _EVENTS_RECALLED = 1000
-_TRADES, _TRIAL_MATCHES, _BOOKS, _TRIAL_BOOKS = range(4)
+# A run is one Kafka message, which must stay under MAX_MESSAGE_BYTES with one event more.
+_RUN_BYTES = 48_000
+_COLUMN_BYTES, _REMARK_BYTES = 50, 800
 
-
-class Minute:
-    """How many ticks and books of each kind a table has had at each instant of one minute."""
-
-    def __init__(self, history: History, key: TableKey, start_ns: int) -> None:
-        self.start_ns, self.end_ns = start_ns, start_ns + MINUTE_NS
-        self.counts: tuple[dict[int, int], ...] = ({}, {}, {}, {})
-        self.terms: dict[str, Terms] = {}
-        for record in history.in_minute(key, start_ns):
-            data = parse_event(record.event).data
-            if isinstance(data, feeds.Trade | feeds.Levels):
-                counts = self.counts[_kind(data)]
-                counts[record.at_ns] = max(counts.get(record.at_ns, 0), record.number + 1)
-
-
-def _kind(data: feeds.Trade | feeds.Levels) -> int:
-    if type(data) is feeds.Trade:
-        return _TRIAL_MATCHES if data.simtrade else _TRADES
-    return _TRIAL_BOOKS if data.simtrade else _BOOKS
+Offered = tuple[feeds.SourceEvent | ProtocolError, Raw]
 
 
 class Table:
     """All that it holds follows from the history, so a restart changes no verdict."""
 
     def __init__(
-        self,
-        key: TableKey,
-        last_seq: int,
-        history: History,
-        calendar: Calendar,
-        minute_at: Callable[[TableKey, int], Minute],
+        self, key: TableKey, last_seq: int, history: Unsettled, calendar: Calendar
     ) -> None:
         self.key, self.last_seq = key, last_seq
-        self.symbol, self.trusted = "", False
         # Waiting for a resend, so a heartbeat cannot vouch that everything has arrived.
         self.stalled = False
-        self._history, self._calendar, self._minute_at = history, calendar, minute_at
-        self.minute = minute_at(key, 0)
-        self._total: Total | None = None
-        for record in reversed(list(islice(history.newest_first(key), _EVENTS_RECALLED))):
-            self._recall(record)
+        self.runs: list[FeedRun] = []
+        self._history, self._calendar = history, calendar
+        self._numbering = Numbering(history, key)
+        self._terms, self._total = NO_TERMS, NO_TOTAL
+        self._run = FeedRun(0, *key, symbol="", trusted=False)
+        self._room = self._latest_ns = 0
+        self._recall_total()
 
-    def accept(self, event: feeds.SourceEvent, raw: Raw, at_ns: int, now_ns: int) -> FeedEvent:
-        """The event's record. A `ProtocolError` leaves the table as it was."""
-        if not self.minute.start_ns <= at_ns < self.minute.end_ns:
-            self.minute = self._minute_at(self.key, floor_minute(at_ns))
-        data, contract, number, doubt = event.data, "", 0, None
-        if type(data) is feeds.Trade:
-            if not (data.price and data.volume):
-                check_data(data)
-            terms = self.minute.terms.get(data.contract) or self._terms(data.contract)
-            doubt = doubt_about(data, at_ns, terms, self._total)
-            if data.total_volume is not None and not (doubt or data.simtrade):
-                self._believe(terms, at_ns, data.total_volume)
-            contract, number = terms.contract, self._number(_kind(data), at_ns)
-        elif type(data) is feeds.Levels:
-            terms = self.minute.terms.get(data.contract) or self._terms(data.contract)
-            contract, number = terms.contract, self._number(_kind(data), at_ns)
-        source, table = self.key
-        record = FeedEvent(
-            now_ns, source, table, self.symbol, self.trusted,
-            event.seq, event.prev, at_ns, raw, contract, number, doubt,
-        )  # fmt: skip
-        if not contract:
-            if isinstance(data, feeds.Correction | feeds.Cancel):
-                record = judge_correction(self._history, self._calendar, record, data)
-            self._restate_total(record, data)
-        self.last_seq, self.stalled = event.seq, False
-        return record
+    def begin_batch(self, source: Source, now_ns: int) -> None:
+        """`runs` will hold what is accepted from now on, under the present trust and binding."""
+        binding = source.bindings.get(self.key.table)
+        symbol = binding.symbol if binding else ""
+        if symbol != self._run.symbol:
+            self._terms = NO_TERMS
+        self._run = FeedRun(now_ns, *self.key, symbol, source.trust == "trusted")
+        self._latest_ns = now_ns + MAX_AHEAD_MS * MILLISECOND_NS
+        self.runs, self._room = [], 0
+        self._numbering.trim()
 
-    def _terms(self, code: str) -> Terms:
+    def accept_usual(self, offered: Iterator[Offered]) -> Offered | None:
+        """Take plain trades for as long as they come, and return the first event that is not one.
+
+        It does what `accept` would, in a fraction of the time, for nearly all that a source sends.
+        """
+        terms, run, counts = self._terms, self._run, self._numbering.counts
+        last_seq, room, lots, total_ns = self.last_seq, self._room, self._total.lots, 0
+        from_ns = max(terms.from_ns, self._total.at_ns, self._numbering.known_from_ns)
+        until_ns = min(terms.until_ns, self._latest_ns)
+        code, sound_prices, ts, at_ns = terms.code, terms.sound_prices, "", 0
+        unusual = None
+        for unusual in offered:
+            event, raw = unusual
+            if type(event) is not TickEvent or not event.prev == last_seq < event.seq or room <= 0:
+                break
+            if event.ts != ts:
+                ts, at_ns = event.ts, ts_or_zero(event.ts)
+            trade = event.data
+            if not (from_ns <= at_ns < until_ns and trade.price in sound_prices and trade.volume):
+                break
+            if trade.simtrade or trade.contract != code:
+                break
+            if trade.total_volume is not None:
+                if trade.total_volume < lots:
+                    break
+                lots, total_ns = trade.total_volume, at_ns
+            last_seq, from_ns, number = event.seq, at_ns, counts.get(at_ns, 0)
+            counts[at_ns] = number + 1
+            run.seqs.append(last_seq)
+            run.at_ns.append(at_ns)
+            run.numbers.append(number)
+            run.events.append(raw)
+            room -= len(raw) + _COLUMN_BYTES
+        else:
+            unusual = None
+        self.last_seq, self._room = last_seq, room
+        if total_ns:
+            self._total = Total(terms, total_ns, lots)
+        return unusual
+
+    def accept(self, event: feeds.SourceEvent, raw: Raw) -> None:
+        """Take an event that is in its turn. A `ProtocolError` leaves the table as it was."""
+        at_ns, data, terms = parse_ts(event.ts), event.data, self._terms
+        if at_ns > self._latest_ns:
+            raise invalid(f"`ts` is in the future; the gateway's time is {to_iso(self._run.ts_ns)}")
+        if type(data) is feeds.Trade or type(data) is feeds.Levels:
+            if data.contract != terms.code or not terms.from_ns <= at_ns < terms.until_ns:
+                terms = self._change_terms(data.contract, at_ns)
+            remark = self._weigh(data, at_ns, terms) if type(data) is feeds.Trade else NO_REMARK
+            number = self._numbering.next(at_ns, data)
+        else:
+            remark, number = self._weigh_other(event, at_ns), 0
+        run = self._run if self._room > 0 else self._start_run()
+        run.seqs.append(event.seq)
+        run.at_ns.append(at_ns)
+        run.numbers.append(number)
+        run.events.append(raw)
+        self._room -= len(raw) + _COLUMN_BYTES
+        if remark is not NO_REMARK:
+            run.remarks[event.seq] = remark
+            self._room -= _REMARK_BYTES
+        self.last_seq = event.seq
+
+    def _start_run(self) -> FeedRun:
+        old = self._run
+        self._run = FeedRun(old.ts_ns, *self.key, old.symbol, old.trusted, self._terms.contract)
+        self._room, self.stalled = _RUN_BYTES, False
+        self.runs.append(self._run)
+        self._history.add(self._run)
+        return self._run
+
+    def _change_terms(self, code: str, at_ns: int) -> Terms:
         """An incomplete event with no contract is taken to be of the symbol that it feeds."""
-        if not code and not self.symbol:
+        if not code and not self._run.symbol:
             raise invalid("`data.contract` is needed until the table is bound to a symbol")
-        terms = terms_of(self._calendar, code or self.symbol, self.minute.start_ns)
-        if code:
-            self.minute.terms[code] = terms
-        return terms
+        self._terms = terms_of(self._calendar, code or self._run.symbol, at_ns)
+        if self._terms.contract != self._run.contract:
+            self._room = 0  # A run is of one contract.
+        return self._terms
 
-    def _number(self, kind: int, at_ns: int) -> int:
-        counts = self.minute.counts[kind]
-        number = counts.get(at_ns, 0)
-        counts[at_ns] = number + 1
-        return number
-
-    def _believe(self, terms: Terms, at_ns: int, lots: int) -> None:
-        if self._total is None or at_ns >= self._total.at_ns:
+    def _weigh(self, trade: feeds.Trade, at_ns: int, terms: Terms) -> Remark:
+        check_data(trade)
+        lots, total = trade.total_volume, self._total
+        if doubt := doubt_about(trade, at_ns, terms, total):
+            return Remark(doubt)
+        if lots is not None and at_ns >= total.at_ns and not trade.simtrade:
             self._total = Total(terms, at_ns, lots)
+        return NO_REMARK
 
-    def _restate_total(self, record: FeedEvent, data: feeds.Data) -> None:
+    def _weigh_other(self, event: feeds.SourceEvent, at_ns: int) -> Remark:
+        remark = NO_REMARK
+        if isinstance(event, feeds.CorrectEvent | feeds.CancelEvent):
+            remark = judge_correction(self._history, self._calendar, self._run, event)
+        self._restate_total(event.data, at_ns, remark)
+        return remark
+
+    def _restate_total(self, data: feeds.Data, at_ns: int, remark: Remark) -> None:
         """A snapshot sets the cumulative volume; after a correction it may fairly go back."""
-        if isinstance(data, feeds.Snapshot) and data.total_volume is not None and self._total:
-            terms = terms_of(self._calendar, self._total.terms.contract, floor_minute(record.at_ns))
-            self._total = Total(terms, record.at_ns, data.total_volume)
-        elif record.revised:
-            self._total = None
+        if remark.revised:
+            self._total = NO_TOTAL
+        elif isinstance(data, feeds.Snapshot) and data.total_volume is not None:
+            contract = self._total.terms.contract
+            terms = terms_of(self._calendar, contract, at_ns) if contract else NO_TERMS
+            self._total = Total(terms, at_ns, data.total_volume)
 
-    def _recall(self, record: FeedEvent) -> None:
-        data = parse_event(record.event).data
-        if not isinstance(data, feeds.Trade):
-            self._restate_total(record, data)
-        elif data.total_volume is not None and not (record.doubt or data.simtrade):
-            terms = terms_of(self._calendar, record.contract, floor_minute(record.at_ns))
-            self._believe(terms, record.at_ns, data.total_volume)
+    def _recall_total(self) -> None:
+        runs, count = [], 0
+        for run in self._history.newest_first(self.key):
+            runs.append(run)
+            if (count := count + len(run.seqs)) >= _EVENTS_RECALLED:
+                break
+        for record in (record for run in reversed(runs) for record in run.records()):
+            data = parse_event(record.event).data
+            if isinstance(data, feeds.Trade):
+                terms = terms_of(self._calendar, record.contract, record.at_ns)
+                self._weigh(data, record.at_ns, terms)
+            else:
+                self._restate_total(data, record.at_ns, record.remark)

@@ -182,8 +182,8 @@ class Conformance:
         record = self._gateway.rehearsal.ledger.event(
             TableKey(self._gateway.source.name, table), seq
         )
-        if record is not None and record.dispute:
-            raise FailedError(f"{name} {table} {seq}: {record.dispute}")
+        if record is not None and record.remark.dispute:
+            raise FailedError(f"{name} {table} {seq}: {record.remark.dispute}")
 
     def _beats(self) -> list[Heard]:
         """Those of the present connection, once they span more than one interval."""

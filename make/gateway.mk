@@ -1,0 +1,9 @@
+.PHONY: bench-gateway feed-schemas
+
+bench-gateway: $(READY) ## Measure acknowledged events against a bare Kafka producer
+	$(BIN)/python -m benchmarks.gateway $(ARGS)
+
+feed-schemas: $(READY) ## Write the feed protocol's JSON Schemas into docs/feed-schemas
+	for name in event source-frame server-frame reply; do \
+		$(BIN)/twtick gateway schema $$name > docs/feed-schemas/$$name.json || exit; \
+	done
