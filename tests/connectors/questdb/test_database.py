@@ -1,0 +1,55 @@
+import psycopg
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from connectors.questdb.database import Database, through_driver
+from connectors.questdb.reader import pg_conninfo
+from connectors.questdb.sql import Sql, sql
+from schemas.errors import UnavailableError
+
+
+@pytest.fixture(scope="module")
+def database(module_servers):
+    database = Database(module_servers.settings)
+    yield database
+    database.close()
+
+
+@pytest.mark.parametrize("count", [0, 1, 60_000])
+def test_columns_equal_what_the_driver_reads(database, module_servers, count):
+    query = sql(
+        "SELECT x, x::int AS i, x::short AS s, x % 3 = 0 AS b, x::float AS f, "
+        "CASE WHEN x % 5 > 0 THEN x / 7.0 END AS d, CASE WHEN x % 7 > 0 THEN -x END AS n, "
+        "CASE WHEN x % 4 = 1 THEN '' WHEN x % 4 > 0 THEN concat('台', x) END AS t, "
+        "NULL::long AS last FROM long_sequence(60000) WHERE x <= {}",
+        count,
+    )
+
+    with psycopg.connect(pg_conninfo(module_servers.settings), autocommit=True) as connection:
+        expected = through_driver(connection, query)
+
+    assert len(expected) == count
+    assert database.table(query).equals(expected)
+
+
+@settings(max_examples=40)
+@given(st.text(st.characters(codec="utf-8", min_codepoint=1)), st.integers(-(2**62), 2**62))
+def test_values_come_back_as_they_were_bound(database, text, number):
+    query = sql("SELECT {}::varchar AS text, {}::long AS number", text, number)
+
+    assert query.numbered() == "SELECT $1::varchar AS text, $2::long AS number"
+    assert database.rows(query) == [{"text": text, "number": number}]
+
+
+def test_a_refused_query_says_why_and_the_next_one_works(database):
+    with pytest.raises(UnavailableError, match="Invalid column: nonsense"):
+        database.table(Sql("SELECT nonsense FROM ticks"))
+
+    assert database.rows(Sql("SELECT 1 AS one")) == [{"one": 1}]
+
+
+def test_a_missing_table_is_created(database, module_servers):
+    module_servers.store.reader.query("DROP TABLE contract_map")
+
+    assert database.rows(Sql("SELECT symbol FROM contract_map")) == []
