@@ -12,7 +12,8 @@ from schemas.instants import parse_date
 from twtick.crawler.periods import ROC_YEAR_ZERO
 
 _BLANKS = ("", "-", "--", "---", "----", "N/A", "null", "不適用")
-_BLANK_SET = pa.array(_BLANKS)
+_IS_BLANK = compute.SetLookupOptions(pa.array(_BLANKS))
+_NO_COMMAS = compute.ReplaceSubstringOptions(",", "")
 _NO_TEXT = pa.scalar(None, pa.string())
 _NO_NUMBER = pa.scalar(None, pa.float64())
 _ZERO = pa.scalar(0.0)
@@ -54,7 +55,7 @@ def choice(meanings: dict[str, Any], type_: pa.DataType | None = None) -> Kind:
 
 def _text(cells: pa.Array) -> pa.Array:
     cells = compute.utf8_trim_whitespace(cells)
-    return compute.if_else(compute.is_in(cells, _BLANK_SET), _NO_TEXT, cells)
+    return compute.if_else(compute.is_in(cells, options=_IS_BLANK), _NO_TEXT, cells)
 
 
 def _code(cells: pa.Array) -> pa.Array:
@@ -65,7 +66,7 @@ def _code(cells: pa.Array) -> pa.Array:
 
 
 def _digits(cells: pa.Array) -> pa.Array:
-    return _text(compute.replace_substring(cells, ",", ""))
+    return _text(compute.replace_substring(cells, options=_NO_COMMAS))
 
 
 def _number(cells: pa.Array) -> pa.Array:
@@ -89,6 +90,6 @@ COUNT = Kind(pa.int64(), lambda cells: _digits(cells).cast(pa.int64()))
 NUMBER = Kind(pa.float64(), _number)
 PRICE = Kind(pa.float64(), _price)  # The sites write 0 where there is none.
 PERCENT = Kind(pa.float64(), lambda cells: _number(compute.utf8_rtrim(cells, "% ")))
-DATE = each(pa.date32(), parse_date)
+DATE = each(pa.date32(), lambda text: None if text == "0" else parse_date(text))
 ROC_YEAR = each(pa.int64(), lambda text: int(text) + ROC_YEAR_ZERO if int(text) else None)
 ROC_QUARTER = each(pa.string(), _roc_quarter)

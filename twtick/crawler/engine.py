@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -88,11 +88,14 @@ class Crawler:
         for worker in workers:
             worker.start()
         try:
-            while estimate.jobs_left and not self.stop.is_set():
-                for job, outcomes in results.take(_POLL_SECONDS):
+            while estimate.jobs_left:
+                stopping = self.stop.is_set()
+                for job, outcomes in results.take():
                     for outcome in outcomes:
                         writer.add(outcome)
                     estimate.finished(job)
+                if stopping:
+                    break
                 self.on_progress(estimate)
         finally:
             results.closed.set()
@@ -140,12 +143,13 @@ class _Results:
             if self.closed.is_set():
                 return
 
-    def take(self, seconds: float) -> list[tuple[Job, list[Outcome]]]:
-        """One finished job, or none if the wait is longer than `seconds`."""
-        try:
-            job, result = self._queue.get(timeout=seconds)
-        except queue.Empty:
-            return []
-        if isinstance(result, Exception):
-            raise result
-        return [(job, result)]
+    def take(self) -> Iterator[tuple[Job, list[Outcome]]]:
+        """The jobs that have finished by now, after a short wait if there are none."""
+        for _ in range(max(self._queue.qsize(), 1)):
+            try:
+                job, result = self._queue.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                return
+            if isinstance(result, Exception):
+                raise result
+            yield job, result

@@ -11,6 +11,7 @@ from connectors.parquet_tree import ParquetTree
 from schemas.errors import TwtickError
 from twtick.crawler.archive import Archive
 from twtick.crawler.dataset import Dataset
+from twtick.crawler.periods import MONTH, Span
 from twtick.crawler.progress import Progress
 
 _DRAFTS = ".drafts"
@@ -25,6 +26,18 @@ class Folder:
 
     def tree(self, dataset: Dataset) -> ParquetTree:
         return ParquetTree(self.eod / dataset.name, dataset.schema, self.eod / _DRAFTS)
+
+    def has(self, dataset: Dataset) -> bool:
+        return bool(self.tree(dataset).files() or self.progress.entries(dataset))
+
+    def files(self, dataset: Dataset, span: Span) -> list[Path]:
+        """Those that may hold rows of the span: a period can outlast the month it starts in."""
+        cadence = dataset.source.cadence
+        return [
+            path
+            for month, path in self.tree(dataset).files().items()
+            if month < span.end and span.start < cadence.key(MONTH.key(month).last).end
+        ]
 
     @contextmanager
     def locked(self) -> Iterator[None]:

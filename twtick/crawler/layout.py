@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from twtick.crawler.cells import Kind, without_tags
 from twtick.crawler.errors import LayoutError
+
+_ROWS = pa.list_(pa.string())
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,21 @@ class Grid:
             numbered.append(header if seen[header] == 1 else f"{header}#{seen[header]}")
         return cls(numbered, rows, title)
 
-    def cells(self) -> dict[str, Sequence[Any]]:
-        """The cells under each header."""
-        if widths := set(map(len, self.rows)) - {len(self.headers)}:
-            raise LayoutError(f"a row has {min(widths)} cells under {len(self.headers)} headers")
-        columns = zip(*self.rows, strict=True) if self.rows else [()] * len(self.headers)
-        return dict(zip(self.headers, columns, strict=True))
+    def cells(self) -> dict[str, pa.Array]:
+        """The text under each header."""
+        width = len(self.headers)
+        if widths := set(map(len, self.rows)) - {width}:
+            raise LayoutError(f"a row has {min(widths)} cells under {width} headers")
+        # Converting in row order, the order of the cells in memory, takes half the time.
+        try:
+            texts = pa.array(self.rows, _ROWS).values
+        except pa.ArrowTypeError:  # A few JSON columns hold numbers.
+            rows = [[None if cell is None else str(cell) for cell in row] for row in self.rows]
+            texts = pa.array(rows, _ROWS).values
+        return {
+            header: texts.take(np.arange(place, len(texts), width))
+            for place, header in enumerate(self.headers)
+        }
 
 
 @dataclass(frozen=True)
@@ -85,11 +97,7 @@ def having(grids: Iterable[Grid], header: str) -> list[Grid]:
     return found
 
 
-def read_cells(kind: Kind, header: str, cells: Sequence[Any]) -> pa.Array:
-    try:
-        texts = pa.array(cells, pa.string())
-    except pa.ArrowTypeError:  # A few JSON columns hold numbers.
-        texts = pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+def read_cells(kind: Kind, header: str, texts: pa.Array) -> pa.Array:
     try:
         return kind.read(texts)
     except (ValueError, OverflowError) as error:

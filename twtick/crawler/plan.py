@@ -1,5 +1,6 @@
 """Decides which keys a run works on, and which of them need a request."""
 
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ _FRESH_SECONDS = 3600
 # Progress keeps microseconds, and a file's time has more.
 _SAME_MOMENT_SECONDS = 1e-5
 
+log = logging.getLogger("twtick")
+
 
 @dataclass
 class Job:
@@ -36,8 +39,7 @@ class Job:
 
     @property
     def was_refused(self) -> bool:
-        entries = filter(None, self.before.values())
-        return any(entry.status is Status.FAILED and entry.note != NOT_ASKED for entry in entries)
+        return any(map(_was_refused, self.before.values()))
 
 
 @dataclass(frozen=True)
@@ -89,14 +91,13 @@ def plan_reparse(folder: Folder, datasets: Iterable[Dataset], span: Span) -> lis
 def _keys(
     folder: Folder, schedule: Schedule, source: Source, entries: Mapping[Key, Entry], order: Order
 ) -> list[Key]:
-    span, keys = order.span, set()
+    span = order.span
+    keys = {
+        key
+        for key, entry in entries.items()
+        if _is_left_over(source, key, entry, order) and not schedule.is_closed(source, key)
+    }
     if span.start == date.min:
-        keys = {
-            key
-            for key, entry in entries.items()
-            if _is_unsettled(source, key, entry) and span.overlaps(key)
-            if not schedule.is_closed(source, key) and (not order.codes or _is_among(key, order))
-        }
         span = Span(_recent_start(source, entries, schedule.today), span.end)
     if order.only_kept and source.kept_days is not None:
         span = Span(max(span.start, schedule.today - timedelta(source.kept_days + 1)), span.end)
@@ -106,13 +107,27 @@ def _keys(
         for period in schedule.keys(source, span):
             codes = order.codes or _companies(folder, DATASETS[source.companies_from], period)
             keys.update(source.cadence.key(period.start, code) for code in codes)
+            if not codes and not source.is_open(period, schedule.now):
+                log.warning(
+                    "%s: no companies are known for %s; crawl %s first, or give --codes",
+                    *(source.name, period, source.companies_from),
+                )
         if not order.codes:
             keys.update(filter(span.overlaps, entries))
     return sorted(keys)
 
 
-def _is_among(key: Key, order: Order) -> bool:
-    return not key.scope[:1].isdigit() or key.scope in order.codes
+def _is_left_over(source: Source, key: Key, entry: Entry, order: Order) -> bool:
+    """Whether a key from an earlier run is taken up even outside this run's range."""
+    if order.refresh or (source.companies_from and order.codes and key.scope not in order.codes):
+        return False
+    if order.span.start == date.min:
+        return _is_unsettled(source, key, entry)
+    return _was_refused(entry)
+
+
+def _was_refused(entry: Entry | None) -> bool:
+    return entry is not None and entry.status is Status.FAILED and entry.note != NOT_ASKED
 
 
 def _recent_start(source: Source, entries: Mapping[Key, Entry], today: date) -> date:

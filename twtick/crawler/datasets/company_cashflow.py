@@ -59,7 +59,7 @@ def _decode(reply: Reply) -> tuple[Key, Grid] | None:
 def _parse(document: tuple[Key, Grid]) -> pa.Table:
     key, grid = document
     table = _LAYOUT.read(grid)
-    labels = grid.cells()["會計項目"]
+    labels = grid.cells()["會計項目"].to_pylist()
     return with_columns(
         table,
         code=key.scope,

@@ -8,6 +8,7 @@ import pyarrow as pa
 from twtick.crawler.cells import CODE, COUNT, NUMBER, TEXT
 from twtick.crawler.dataset import Dataset
 from twtick.crawler.datasets.json_reports import report, tpex, twse
+from twtick.crawler.errors import NotPublishedError
 from twtick.crawler.layout import Column, Grid, Layout, having
 
 # In lots. TWSE's header comes first; it repeats for the short side.
@@ -72,8 +73,11 @@ def _short_sales(grids: list[Grid]) -> pa.Table:
 
 
 def _day_trading(grids: list[Grid]) -> pa.Table:
-    # A day without figures has a table of its own, with no rows.
-    if all(grid.headers[-1] == _SUSPENDED and not grid.rows for grid in having(grids, "證券代號")):
+    # A day without figures has only a list of the securities that may be day-traded.
+    [securities, *_] = having(grids, "證券代號")
+    if securities.headers == ["證券代號", "證券名稱", _SUSPENDED]:
+        if securities.rows:
+            raise NotPublishedError("the reply lists securities, but no figures")
         return pa.table({})
     return _DAY_TRADING.read_all(grids, "證券代號")
 

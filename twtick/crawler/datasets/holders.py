@@ -40,7 +40,7 @@ _SOURCE = Source(
     "tdcc_holders",
     "opendata.tdcc.com.tw",
     "csv",
-    date(2024, 10, 21),
+    date(2008, 1, 1),
     lambda *_: Request("/getOD.ashx", {"id": "1-5"}),
     _decode,
     cadence=WEEK,

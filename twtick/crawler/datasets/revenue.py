@@ -40,6 +40,10 @@ def _is_foreign(key: Key) -> bool:
     return key.scope.endswith(_FOREIGN)
 
 
+def _may_lack_page(key: Key) -> bool:
+    return key.start.year < (_FOREIGN_SURE_YEAR if _is_foreign(key) else _FIRST_SPLIT_YEAR)
+
+
 def _request(key: Key, _: date) -> Request:
     part = "_1" if _is_foreign(key) else "_0" if key.start.year >= _FIRST_SPLIT_YEAR else ""
     folder = mops_pages.MARKETS[_market(key)][0]
@@ -104,7 +108,7 @@ _SOURCE = Source(
     sure_from=date(_FOREIGN_SURE_YEAR, 1, 1),
     open_days=45,
     due_days=None,
-    may_lack_page=lambda key: _is_foreign(key) and key.start.year < _FOREIGN_SURE_YEAR,
+    may_lack_page=_may_lack_page,
 )
 _SCHEMA = _LAYOUT.schema(
     period=pa.string(), market=pa.string(), foreign=pa.bool_(), industry=pa.string()

@@ -1,0 +1,138 @@
+"""`twtick crawl run` and `reparse`."""
+
+import logging
+import re
+import signal
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.progress import BarColumn, Progress, TextColumn
+
+from connectors.logs import configure_logging
+from connectors.web_host import TIMEOUT_SECONDS, Manners
+from market.calendar import Calendar
+from schemas.errors import InputError
+from schemas.settings import Settings
+from twtick.cli.commands.crawl.options import Datasets, End, Start
+from twtick.cli.console import console
+
+if TYPE_CHECKING:
+    from twtick.crawler.dataset import Dataset
+    from twtick.crawler.engine import Crawler, Recorded
+    from twtick.crawler.estimate import Estimate
+
+_LOG_EVERY_SECONDS = 30
+_FAILURES_SHOWN = 5
+_INTERRUPTED = 130
+
+log = logging.getLogger("twtick")
+
+
+def run(
+    names: Datasets,
+    start: Start = None,
+    end: End = None,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Fetch again, whatever is cached or done.")
+    ] = False,
+    codes: Annotated[
+        list[str] | None, typer.Option(help="Companies for mops_company_cashflow: 2330,2317.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(help="Send every request here instead.")] = None,
+    delay_scale: Annotated[float, typer.Option(help="Multiplies every pause.")] = 1.0,
+    timeout: Annotated[float, typer.Option(help="Seconds of silence to allow.")] = TIMEOUT_SECONDS,
+) -> None:
+    """Fetch what a range lacks. With no --start: recent periods, and keys that failed."""
+    from twtick.crawler import datasets
+    from twtick.crawler.periods import Span
+    from twtick.crawler.plan import Order
+
+    chosen, manners = datasets.select(names), Manners(base_url, delay_scale, timeout)
+    if end and not start:
+        raise InputError("--end needs a --start")
+    if codes and not any(dataset.source.companies_from for dataset in chosen):
+        raise InputError("--codes applies only to mops_company_cashflow; the rest come whole")
+    order = Order(
+        Span.of(start, end),
+        refresh,
+        re.findall(r"[^\s,;，、]+", " ".join(codes or ()).upper()),
+        only_kept=datasets.ALL in map(str.lower, names),
+    )
+    with _crawler() as crawler:
+        recorded = crawler.run(chosen, order, manners)
+    _conclude(crawler, chosen, recorded, "nothing to fetch")
+
+
+def reparse(names: Datasets, start: Start = None, end: End = None) -> None:
+    """Rebuild datasets from the raw archive, with no request."""
+    from twtick.crawler import datasets
+    from twtick.crawler.periods import Span
+
+    chosen, span = datasets.select(names), Span.of(start, end)
+    with _crawler() as crawler:
+        recorded = crawler.reparse(chosen, span)
+    _conclude(crawler, chosen, recorded, "nothing in the archive")
+
+
+@contextmanager
+def _crawler() -> Iterator["Crawler"]:
+    """One that shows its progress, and that Ctrl-C and SIGTERM stop cleanly."""
+    from twtick.crawler.engine import Crawler
+    from twtick.crawler.folder import Folder
+
+    settings = Settings.load()
+    configure_logging(settings, "crawler")
+    bar = Progress(BarColumn(), TextColumn("{task.description}"), console=console, transient=True)
+    task, next_line = bar.add_task("", total=None), 0.0
+
+    def show(estimate: "Estimate") -> None:
+        nonlocal next_line
+        if console.is_terminal:
+            done = estimate.jobs - estimate.jobs_left
+            bar.update(task, description=str(estimate), total=estimate.jobs, completed=done)
+        elif time.monotonic() >= next_line:
+            next_line = time.monotonic() + _LOG_EVERY_SECONDS
+            log.info("%s", estimate)
+
+    crawler = Crawler(Folder(settings.twtick_home), Calendar(settings.taifex_closed_days), show)
+    handlers = {
+        number: signal.signal(number, lambda *_: crawler.stop.set())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        with bar if console.is_terminal else nullcontext():
+            yield crawler
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _conclude(
+    crawler: "Crawler", chosen: Sequence["Dataset"], recorded: "Recorded", if_idle: str
+) -> None:
+    from twtick.crawler.progress import Status
+
+    failures = 0
+    for dataset in chosen:
+        entries = recorded[dataset]
+        counts = Counter(entry.status for entry in entries.values())
+        rows = sum(entry.rows for entry in entries.values() if entry.status is Status.DONE)
+        tally = ", ".join(f"{counts[status]:,} {status}" for status in Status)
+        if entries:
+            print(f"{dataset.name}: {tally}; {rows:,} rows")
+        elif not crawler.stop.is_set():
+            print(f"{dataset.name}: {if_idle}")
+        failed = sorted(key for key, entry in entries.items() if entry.status is Status.FAILED)
+        for key in failed[:_FAILURES_SHOWN]:
+            print(f"  {key}: {entries[key].note}")
+        failures += len(failed)
+    if crawler.stop.is_set():
+        console.print("Stopped. What was fetched is saved; the same command carries on from here.")
+        raise typer.Exit(_INTERRUPTED)
+    if failures:
+        log.warning("%d keys failed; see `twtick crawl status`", failures, extra={"alert": "crawl"})
+        raise typer.Exit(1)
