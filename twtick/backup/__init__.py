@@ -1,0 +1,1 @@
+"""Copies the record from QuestDB into Parquet files, and back."""

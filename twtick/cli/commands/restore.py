@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schemas.settings import Settings
+from twtick.cli.console import console
+from twtick.cli.row_progress import row_progress
+
+app = typer.Typer()
+
+
+@app.command("restore")
+def restore_backup(
+    folder: Annotated[Path, typer.Argument(help="A folder that `twtick backup` wrote.")],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace stored rows that have the same keys.")
+    ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check the files; no server is needed.")
+    ] = False,
+) -> None:
+    """Load a backup into QuestDB."""
+    from twtick.backup.manifest import Manifest
+    from twtick.backup.restore import restore
+
+    if check:
+        manifest = Manifest.verified(folder)
+        console.print(f"The backup of {manifest.taken} is sound: {manifest.rows:,} rows")
+        return
+    with row_progress("Restoring") as on_rows:
+        manifest = restore(Settings.load(), folder, on_rows, overwrite=overwrite)
+    console.print(f"Restored {manifest.rows:,} rows from the backup of {manifest.taken}")
