@@ -36,6 +36,8 @@ def _away_from_the_users_own_setup(tmp_path_factory):
             if name in set(_setting_names()) or name.startswith(("SHIOAJI_", "SJ_", "ALERT_")):
                 patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Tests start many processes.
+        # Short-lived servers spend more on Java's optimising compiler than they get back.
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
         patch.setenv("TWTICK_HOME", str(tmp_path_factory.mktemp("unused_home")))
         patch.chdir(tmp_path_factory.mktemp("cwd"))
         yield
