@@ -33,7 +33,7 @@ class Resolver:
         self._table = batch.table
         for each in batch.table.followings:
             mapping = each.symbol, each.contract, each.session_ns
-            if each.trades and mapping not in known:
+            if each.due and mapping not in known:
                 out.ops.append(ContractMapping(batch.after.wall_ns, self._source, *mapping))
 
     def _look_up(self, code: str, out: Outgoing) -> tuple[str, tuple[str, ...]]:

@@ -35,13 +35,16 @@ class RawBook(RawQuote, gc=False):
 
 
 class Following(Struct, frozen=True):
-    """The contract that a symbol follows in one session, and every code that names it."""
+    """The contract that a symbol follows in one session, and every code that names it.
+
+    `due` is false if the session does not trade, or is over.
+    """
 
     symbol: str
     contract: str
     codes: tuple[str, ...]
     session_ns: int
-    trades: bool
+    due: bool
 
 
 class CodeTable:

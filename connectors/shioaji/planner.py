@@ -23,6 +23,10 @@ class _Choice:
     month: Contract | None = None
 
 
+def _is_due(session: Session, now_ns: int) -> bool:
+    return session.trades and now_ns < session.end_ns
+
+
 def _spellings(month: Contract) -> list[str]:
     old = f"{month.short_code[:3]}{month.year}{month.month:02d}"
     strikes = [month.strike, month.strike.zfill(6)] if month.right else [""]
@@ -52,7 +56,9 @@ class Planner:
             return None
         self._choices = choices
         found = {symbol: each for symbol, each in choices.items() if each.handle is not None}
-        table = CodeTable(tuple(self._following(symbol, each) for symbol, each in found.items()))
+        table = CodeTable(
+            tuple(self._following(name, each, now_ns) for name, each in found.items())
+        )
         return table, {each.contract: found[each.symbol].handle for each in table.followings}
 
     def _reconsider(self, symbol: str, now_ns: int, updated: bool) -> _Choice:
@@ -60,7 +66,7 @@ class Planner:
         if old and old.session == session:
             # A symbol keeps its contract to the end of a session that has begun.
             may_move = updated and now_ns < session.start_ns
-            wanted = old.handle is None and session.trades and now_ns < session.end_ns
+            wanted = old.handle is None and _is_due(session, now_ns)
             if not may_move and not wanted:
                 return old
         try:
@@ -98,7 +104,7 @@ class Planner:
             )
         return ours
 
-    def _following(self, symbol: str, choice: _Choice) -> Following:
+    def _following(self, symbol: str, choice: _Choice, now_ns: int) -> Following:
         month, session, codes = choice.month, choice.session, [symbol]
         if month:
             aliases = (f"{month.root}R1", f"{month.root}R2")
@@ -110,4 +116,4 @@ class Planner:
                 if resolve_alias(calendar, alias, session.day, session.kind) == month
             ]
         contract = str(month or symbol)
-        return Following(symbol, contract, tuple(codes), session.start_ns, session.trades)
+        return Following(symbol, contract, tuple(codes), session.start_ns, _is_due(session, now_ns))

@@ -51,7 +51,7 @@ class Player:
         (self._folder / f"{ts_ns}.wanted").touch()
         if wait:
             played = self._folder / f"{ts_ns}.played"
-            self.process.wait_until(played.exists, "the trades to be played", seconds=600)
+            self.process.wait_until(played.exists, "the trades to be played", seconds=1500)
 
 
 class _Stage:

@@ -74,6 +74,13 @@ def test_expiry_night_follows_the_rule_though_the_vendor_has_not_rolled(caplog):
     assert (rig.logins, rig.gaps()) == (1, [])
 
 
+@pytest.mark.parametrize("time", ["2026-07-01 14:00", "2026-07-04 09:00"])
+def test_a_session_that_is_over_or_closed_has_no_mapping(time):
+    rig = Rig(time).step()
+
+    assert (rig.subscribed, rig.drain().ops) == ({"TXFG6"}, [])
+
+
 def test_target_code_is_followed_between_sessions_where_we_lack_the_rule():
     rig = Rig("2026-07-01 14:44", symbols="GDFR1", ingest_silence_seconds=10**6)
     rig.vendor.targets = {"GDFR1": "GDFH6"}
