@@ -71,6 +71,7 @@ class Loop:
             self._health.failed("questdb", str(error))
         else:
             metrics.PAUSED.set(0)
+        self._record.reader.close()  # QuestDB would drop it after five idle minutes.
         metrics.BARS.inc(self._record.bars_written - written_before)
 
     def _pass(self) -> None:

@@ -53,12 +53,12 @@ def backfill(desk, monkeypatch, capsys):
 
 @pytest.fixture
 def christmas(desk):
-    """Two products of a real day, recorded with an outage."""
+    """Two products of a real day, recorded with an outage and one trade lost."""
     trades = reference_trades(trade_file("2024_12_26"))
     trades = trades[trades["contract"].isin(["CEF202501", "CDF202501"])]
     trades = as_live(trades.assign(symbol=trades["contract"].replace("CDF202501", "CDFR1")))
-    second_trade_ns = trades["ts_ns"][trades["ts_ns"] > at("2024-12-26 08:45")].min()
-    desk.store(live_events(without(trades, (int(second_trade_ns), "2024-12-26 09:10:30"))))
+    kept = without(trades, ("2024-12-26 09:00", "2024-12-26 09:30"))
+    desk.store(live_events(kept.drop(index=kept[kept["seq"] > 0].index[-1])))
     return trades
 
 

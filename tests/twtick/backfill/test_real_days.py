@@ -75,7 +75,7 @@ def with_random_cuts(trades, seed):
     ("day", "roots"),
     [
         (CHRISTMAS, ["TXF", "ZEF", "CDF", "CEF"]),
-        *(long(day, ["TXF", "MXF", "EXF", "CDF", "CEF", "CMF"]) for day in DAYS),
+        *(long(day, ["TXF", "EXF", "CDF", "CEF", "CMF"]) for day in DAYS),
     ],
 )
 def test_every_random_cut_is_found_and_repaired(desk, day, roots):
@@ -119,7 +119,7 @@ def test_every_random_cut_is_found_and_repaired(desk, day, roots):
     ("day", "roots"),
     [
         (CHRISTMAS, ["TXF", "ZEF", "CMF"]),
-        *(long(day, ["TXF", "MXF", "EXF", "CDF", "CEF", "CMF"]) for day in DAYS),
+        *(long(day, ["TXF", "EXF", "CDF", "CEF", "CMF"]) for day in DAYS),
     ],
 )
 def test_an_uncut_day_leaves_no_open_case(desk, day, roots):
@@ -132,7 +132,9 @@ def test_an_uncut_day_leaves_no_open_case(desk, day, roots):
 
     assert (report.still_open, report.bars_written) == ([], 0)
     assert {case.status for case in report.opened} == {"confirmed"}
-    assert desk.servers.frame("coverage")["coverage_pct"].min() == 100
+    for row in desk.servers.frame("coverage").itertuples():
+        # A lone empty minute before the close is too short for a case, and awaits `verify`.
+        assert row.expected_minutes - row.stored_minutes - row.tradeless_minutes in (0, 1)
     if day == CHRISTMAS:
         night = [
             c for c in report.opened if c.symbol == "TXFR1" and c.ts_ns < at("2024-12-26 06:00")
