@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 
-from confluent_kafka import Consumer, TopicPartition
 from msgspec import json
 
-from connectors.kafka.config import client_config
-from connectors.kafka.topics import kafka_errors
+from connectors.kafka.tail import Tail
 from connectors.service import Service
 from schemas import topics
 from schemas.errors import UnavailableError
@@ -17,17 +15,18 @@ _TIMEOUT_SECONDS = 10
 _decode = json.Decoder(Heartbeat).decode
 
 
-def _newest_first(consumer: Consumer) -> Iterator[bytes]:
-    partition = TopicPartition(topics.OPS, 0)
-    first, end = consumer.get_watermark_offsets(partition, _TIMEOUT_SECONDS) or (0, 0)
-    size = _FIRST_CHUNK
-    while end > first:
-        start = max(first, end - size)
-        consumer.assign([TopicPartition(topics.OPS, 0, start)])
-        chunk = consumer.consume(end - start, _TIMEOUT_SECONDS)
-        if len(chunk) < end - start or any(message.error() for message in chunk):
-            raise UnavailableError(f"{topics.OPS} could not be read")
-        yield from (message.value() or b"" for message in reversed(chunk))
+def _newest_first(tail: Tail) -> Iterator[bytes]:
+    extent = tail.extents(topics.OPS)[0]
+    end, size = extent.end, _FIRST_CHUNK
+    while end > extent.first:
+        start = max(extent.first, end - size)
+        tail.follow([(extent, start)])
+        values: list[bytes] = []
+        while len(values) < end - start:
+            if not (messages := tail.read(_TIMEOUT_SECONDS)):
+                raise UnavailableError(f"Kafka did not deliver the end of {topics.OPS}")
+            values += (message.value() or b"" for message in messages)
+        yield from reversed(values[: end - start])
         end, size = start, min(4 * size, _LARGEST_CHUNK)
 
 
@@ -59,10 +58,8 @@ class Progress:
         return started | reached
 
     def _earlier_heartbeats(self) -> Iterator[Heartbeat]:
-        settings = self._service.settings
-        config = {"group.id": "twtick.ingest", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
-        with kafka_errors(settings), Consumer(client_config(settings) | config) as consumer:
-            for value in _newest_first(consumer):
+        with Tail(self._service.settings) as tail:
+            for value in _newest_first(tail):
                 if b'"started_ns"' not in value:
                     continue
                 try:
