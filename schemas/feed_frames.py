@@ -1,7 +1,7 @@
 """The feed protocol's WebSocket frames, and the bodies of its HTTP requests and replies."""
 
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
 
@@ -76,7 +76,7 @@ class Hello(Struct, tag_field="op", tag="hello"):
     source: str
     agent: Annotated[str, Meta(max_length=200)] = ""
     tables: Annotated[list[Table], _FEW_TABLES] = []
-    capabilities: dict[str, object] | list[str] = {}
+    capabilities: dict[str, Any] | list[str] = {}
 
 
 class EventsFrame(Batch, tag_field="op", tag="events", omit_defaults=True):

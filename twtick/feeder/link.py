@@ -68,7 +68,8 @@ class Link:
         self.denied = False
         self._endpoint, self._delivery = endpoint, delivery
         self._clock_ns, self._on_nack = clock_ns, on_nack
-        self._socket: ClientConnection | None = None
+        self._unwelcomed: ClientConnection | None = None
+        self._welcomed = False
         self._closing = threading.Event()
         self._prune_at = 0.0
         self._thread = threading.Thread(target=self._run, name="feeder", daemon=True)
@@ -80,6 +81,8 @@ class Link:
         self._closing.set()
         with self.changed:
             self.changed.notify_all()
+        if socket := self._unwelcomed:
+            socket.close()
         self._thread.join()
 
     def _run(self) -> None:
@@ -93,7 +96,7 @@ class Link:
                 if isinstance(error, ConnectionClosed) and error.rcvd:
                     code = error.rcvd.code
                 with self.changed:
-                    welcomed, self._socket = self._socket is not None, None
+                    welcomed, self._welcomed = self._welcomed, False
                     self.problem, self.denied = str(error) or type(error).__name__, code in _DENIALS
                     self.changed.notify_all()
                 if welcomed and (code is None or time.monotonic() - began > HEARTBEAT_SECONDS):
@@ -104,9 +107,14 @@ class Link:
                 self._closing.wait(pause)
 
     def _converse(self, socket: ClientConnection) -> None:
+        self._unwelcomed = socket  # Until there is a sender, `close` has to end the wait itself.
+        if self._closing.is_set():
+            return
         welcome = json.decode(socket.recv(_PATIENCE_SECONDS), type=Welcome)
+        self._unwelcomed = None
         with self.changed:
-            self._socket, self.denied, self.problem = socket, False, "it has not acknowledged them"
+            self._welcomed, self.denied = True, False
+            self.problem = "it has not acknowledged them"
             self._delivery.on_welcome(welcome)
         over = threading.Event()
         sender = threading.Thread(target=self._send, args=(socket, over), daemon=True)

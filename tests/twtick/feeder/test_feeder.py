@@ -1,0 +1,165 @@
+"""The feeder against the conformance run's stand-in, which speaks the real protocol."""
+
+import json
+import time
+from contextlib import ExitStack
+from datetime import datetime
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from market.calendar import Calendar
+from schemas.errors import InputError, UnavailableError
+from schemas.feed_frames import Welcome
+from schemas.instants import DAY_NS
+from tests.support.events import at
+from tests.support.feeds import iso, source
+from twtick import Feeder
+from twtick.feeder import FeedError
+from twtick.feeder.delivery import Delivery, pauses
+from twtick.feeder.outbox import Entry, Outbox
+from twtick.gateway.conformance.stand_in import StandIn
+from twtick.gateway.listening import listen, url_of
+
+SECONDS = 120
+TICK = iso("09:00:01"), "TXFG6", 22000, 1
+
+
+@pytest.fixture
+def gateway():
+    listener = listen("127.0.0.1", 0)
+    with StandIn(source(), listener, Calendar()) as stand_in:
+        stand_in.url = url_of("http", listener)
+        yield stand_in
+
+
+@pytest.fixture
+def open_feeder(gateway, tmp_path):
+    with ExitStack() as opened:
+
+        def open_feeder(outbox="outbox", key=gateway.source.key, **options):
+            feeder = Feeder(gateway.url, "alpha", key, outbox=tmp_path / outbox, **options)
+            opened.callback(feeder.close, 0)
+            return feeder
+
+        yield open_feeder
+
+
+def deliver(gateway, seq):
+    assert gateway.run_until(lambda: gateway.last_seqs().get("TXF") == seq, SECONDS), gateway.faults
+    return [json.loads(bytes(raw)) for *_, raw in gateway.accepted]
+
+
+def test_what_was_queued_with_no_gateway_is_sent_by_the_next_run(gateway, open_feeder):
+    first = open_feeder()
+    first.tick("TXF", datetime(2026, 7, 1, 9), "TXFG6", np.float64(22000), np.int64(2))  # noqa: DTZ001
+    first.bidask("TXF", at("09:00:01"), "TXFG6", [(21999, 3)], [])
+    with pytest.raises(UnavailableError, match="2 events wait for the gateway"):
+        first.flush(0)
+    gateway.run_until(lambda: gateway.connection_count, SECONDS)
+    first.close(0)
+
+    second = open_feeder()
+    assert second.cancel("TXF", iso("09:00:02"), target=1) == second.last_number("TXF") == 3
+    tick, book, _ = deliver(gateway, 3)
+    second.flush(SECONDS)
+
+    assert (tick["ts"], tick["data"]["volume"]) == ("2026-07-01T09:00:00.000+08:00", 2)
+    assert book["data"]["bid_volume"] == [3, None, None, None, None]
+    assert second.acknowledged("TXF") == 3
+
+
+def test_a_bad_event_raises_and_takes_no_number(open_feeder):
+    feeder = open_feeder()
+    for price in ("high", 0, float("nan")):
+        with pytest.raises(InputError, match=r"data\.price"):
+            feeder.tick("TXF", iso("09:00:01"), "TXFG6", price, 1)
+    with pytest.raises(InputError, match="`ts`"):
+        feeder.tick("TXF", 1_782_866_700, "TXFG6", 22000, 1)
+    with pytest.raises(InputError, match="Another Feeder"):
+        open_feeder()
+
+    assert feeder.tick("TXF", *TICK) == 1
+
+
+def test_a_refused_event_holds_its_table_until_it_is_amended(gateway, open_feeder):
+    nacks = []
+    feeder = open_feeder(on_nack=nacks.append)
+    feeder.tick("TXF", iso("09:00:01"), "Taiex", 22000, 1)
+    feeder.tick("TXF", *TICK)
+    feeder.tick("MXF", *TICK)
+    assert gateway.run_until(lambda: gateway.faults and gateway.last_seqs() == {"MXF": 1}, SECONDS)
+    with pytest.raises(FeedError, match=r"TXF 1: INVALID_EVENT: `data\.contract`"):
+        feeder.flush(SECONDS)
+
+    feeder.amend("TXF", "tick", iso("09:00:01"), {"contract": "TXFG6", "price": 1, "volume": 1})
+
+    assert [event["seq"] for event in deliver(gateway, 2) if event["table"] == "TXF"] == [1, 2]
+    assert nacks[0].code == "INVALID_EVENT"
+
+
+def test_a_new_outbox_goes_on_from_where_the_gateway_stands(gateway, open_feeder):
+    old = open_feeder()
+    old.tick("TXF", *TICK)
+    deliver(gateway, 1)
+    old.close(0)
+
+    new = open_feeder("replacement")
+    new.correct("TXF", iso("09:00:02"), new.tick("TXF", *TICK), 22001, 1)
+
+    assert deliver(gateway, 3)[-1]["data"]["target"] == 2
+
+
+def test_a_wrong_key_is_reported(gateway, open_feeder):
+    feeder = open_feeder(key="wrong")
+    feeder.tick("TXF", *TICK)
+    assert gateway.run_until(lambda: gateway.faults, SECONDS)
+
+    with pytest.raises(FeedError, match="4001"):
+        feeder.flush(SECONDS)
+
+
+def test_pauses_double_from_1_to_30_seconds_with_jitter():
+    found = list(islice(pauses(), 8))
+
+    assert found == pytest.approx([1, 2, 4, 8, 16, 30, 30, 30], rel=0.2)
+    assert max(found) <= 30
+    assert found != list(islice(pauses(), 8))
+
+
+def frames_of(outbox, now):
+    delivery = Delivery("alpha", "test", outbox)
+    delivery.on_welcome(Welcome("", {}, ""))
+    return list(iter(lambda: delivery.next_frame(now, time.time_ns()), None))
+
+
+def test_a_backlog_keeps_to_the_limits_and_holds_the_heartbeat_back(tmp_path):
+    outbox = Outbox(tmp_path / "outbox")
+    for _ in range(2100):
+        outbox.append("TXF", Entry("tick", at("09:00:01"), b"{}"), 0)
+
+    _, heartbeat, *batches = frames_of(outbox, now=1)
+
+    assert heartbeat.ts == "2026-07-01T09:00:01.000+08:00"
+    assert [len(batch.events) for batch in batches] == [500] * 4
+
+
+def test_only_old_acknowledged_events_are_dropped_and_a_snapshot_stands_for_them(tmp_path):
+    outbox = Outbox(tmp_path / "outbox")
+    outbox.set_base("TXF", 0)
+    for made_ns in (0, 0, 0, 2):
+        outbox.append("TXF", Entry("tick", at("09:00:01"), b"{}"), made_ns)
+    outbox.prune("TXF", acked=2, now_ns=DAY_NS + 1)
+    assert [number for number, _ in outbox.after("TXF", 0, 9)] == [3, 4]
+    outbox.prune("TXF", acked=4, now_ns=DAY_NS + 1)
+
+    _, _, *batches = frames_of(outbox, now=1)
+
+    snapshot, kept = (json.loads(bytes(raw)) for batch in batches for raw in batch.events)
+    assert (snapshot["type"], snapshot["seq"], snapshot["data"]) == (
+        "table.snapshot",
+        3,
+        {"gap": True},
+    )
+    assert (kept["prev"], kept["seq"]) == (3, 4)
