@@ -1,6 +1,7 @@
 """Where a reader stands in a partition, and what it records when Kafka has lost that place."""
 
 import logging
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from connectors.kafka.topics import TopicProbe, ensure_topics
 from connectors.recovery import read_snapshot
 from connectors.service import Service
 from schemas import topics
+from schemas.errors import UnavailableError
 from schemas.events import Instant
 from schemas.instants import MILLISECOND_NS, MINUTE_NS, SECOND_NS, to_datetime
 from schemas.ops import GapWindow
@@ -22,6 +24,7 @@ from schemas.ops import GapWindow
 POSITION_VERSION = 1
 # No topic is deleted, made again, refilled past our offset and fetched in less time than this.
 _TRUST_SECONDS = 0.5
+_GLANCE_SECONDS = 3
 
 log = logging.getLogger("twtick")
 
@@ -61,6 +64,19 @@ class TopicWatch:
         self._service, self.topic = service, topic
         self._probe = TopicProbe(service.settings, topic)
         self._id, self._asked_at = "", -inf
+        self._glimpsed_id: str | None = None
+        self._glancer = threading.Thread(target=self._glance, name=topic, daemon=True)
+
+    def is_replaced(self, position: Position, *, fetched: bool) -> bool:
+        """For every poll: on a recreated topic a consumer may get neither messages nor errors."""
+        doubtful = fetched or self._glimpsed_id not in (None, position.topic_id)
+        return doubtful and self.current_id() != position.topic_id
+
+    def _glance(self) -> None:
+        """In the background, so that an outage of the broker does not hold an idle flow up."""
+        while not self._service.stopping.wait(_GLANCE_SECONDS):
+            with suppress(UnavailableError):
+                self._glimpsed_id = self._probe.topic_id()
 
     def current_id(self) -> str:
         """Cheap enough for every batch: the broker is asked at most twice a second."""
@@ -71,6 +87,8 @@ class TopicWatch:
 
     def resume(self, partition: int, saved: Position) -> Position:
         """Where to read from at a start. A first start pins the earliest offset."""
+        if self._glancer.ident is None:
+            self._glancer.start()
         if saved.offset < 0:
             now_ns = time.time_ns()
             return Position(self._earliest(partition)[0], self.current_id(), now_ns, now_ns)

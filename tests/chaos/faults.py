@@ -147,9 +147,9 @@ def retention_passed(trial):
     _expect_gaps(trial, known, destroyed)
 
 
-def topic_recreated(trial):
+def topic_recreated(trial, number=None):
     """The flow is either down or frozen, and wakes to a topic that already holds new messages."""
-    known = _fall_behind(trial, trial.rng.choice([SIGKILL, SIGSTOP]))
+    known = _fall_behind(trial, number or trial.rng.choice([SIGKILL, SIGSTOP]))
     destroyed = {partition: set(held.values()) for partition, held in trial.feed.offsets.items()}
     kafka_damage.recreate(trial.servers.settings, topics.TICKS)
     trial.feed.reconnect()

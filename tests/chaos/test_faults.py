@@ -2,6 +2,8 @@
 
 import random
 import re
+import signal
+from functools import partial
 
 import pytest
 
@@ -34,6 +36,16 @@ def test_every_kind_of_fault_loses_nothing(killable_stack, tmp_path):
     assert counts["bars_compared"] > 4 * counts["bars_at_recorded_gaps"]
     assert counts["revisions_compared"] > 0
     assert counts["poison_in_dlq"] > 0
+
+
+@pytest.mark.long
+def test_a_topic_recreated_after_a_restart_of_the_broker_is_noticed(killable_stack, tmp_path):
+    """The new topic's leader epoch is then lower than the one that the consumer knows."""
+    frozen = partial(faults.topic_recreated, number=signal.SIGSTOP)
+    frozen.__name__ = "topic_recreated"
+    strikes = [faults.broker_killed, frozen, faults.broker_killed, frozen]
+
+    assert Trial(killable_stack, tmp_path, plan(strikes)).run().problems == []
 
 
 def test_a_sink_that_returns_before_its_rows_are_acknowledged_is_caught(killable_stack, tmp_path):
