@@ -100,6 +100,7 @@ def watch_feed(settings: Settings, health: Health, stopping: threading.Event) ->
         with _consumer(settings) as consumer:
             while not stopping.wait(min(LOOK_SECONDS, limit_seconds / 2)):
                 with suppress(KafkaException):  # The work itself reports a broker's outage.
+                    consumer.poll(0)  # Its log and error events would pile up unread.
                     ends = [
                         consumer.get_watermark_offsets(partition, _TIMEOUT_SECONDS)[1]
                         for partition in partitions

@@ -1,18 +1,17 @@
-import threading
+import sys
 import time
 
 import pytest
 
-from connectors import watch
 from connectors.health import Health
-from connectors.watch import FeedSilence, in_session, peer_is_waiting, watch_feed
+from connectors.watch import FeedSilence, in_session, peer_is_waiting
 from market.calendar import Calendar
 from schemas import topics
 from schemas.closed_days import ClosedDays
 from schemas.ops import Heartbeat, Quota
 from tests.support.events import at, mark
 from tests.support.processes import wait_until
-from tests.support.webhook import Receiver
+from tests.support.webhook import TOKEN, Receiver
 
 
 @pytest.mark.parametrize(
@@ -53,19 +52,23 @@ def test_silence_counts_only_in_session_and_its_end_is_announced(caplog):
     assert "for 120 s" in caplog.messages[0]
 
 
-def test_the_watcher_hears_a_feed_die_and_return(servers, monkeypatch, caplog):
-    monkeypatch.setattr(watch, "in_session", lambda *_: True)
-    monkeypatch.setenv("ALERT_SILENCE_SECONDS", "1")
-    stopping = threading.Event()
+def test_the_bars_flow_tells_the_webhook_of_a_dead_feed_and_its_return(servers):
+    always_open = (
+        "from connectors import watch; watch.in_session = lambda *_: True;"
+        "from twtick.cli.app import main; main()"
+    )
     with Receiver() as receiver:
-        monkeypatch.setenv("ALERT_WEBHOOK_URL", receiver.url)
-        watch_feed(servers.settings, Health(), stopping)
-        try:
-            wait_until(lambda: "no feed has written" in caplog.text, "the alert")
-            servers.publish([mark("02:00")])
-            wait_until(lambda: "reaching Kafka again" in caplog.text, "the all-clear")
-        finally:
-            stopping.set()
+        flow = servers.spawn(
+            *(sys.executable, "-c", always_open, "run", "bars"),
+            ALERT_WEBHOOK_URL=receiver.url,
+            ALERT_SILENCE_SECONDS="1",
+        )
+        assert receiver.wait_for("no_feed")["service"] == "bars"
+
+        servers.publish([mark("02:00")])
+
+        receiver.wait_for("feed_back")
+    assert TOKEN not in flow.log
 
 
 def test_only_a_waiting_process_of_the_same_service_excuses_a_stall(servers):

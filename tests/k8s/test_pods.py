@@ -63,6 +63,36 @@ def test_bars_pods_resume_from_the_first_ones_volume_at_any_scale(servers, node,
     assert json.loads(pods[0].log.splitlines()[0])["service"] == "bars"
 
 
+@pytest.mark.long
+def test_a_rolling_update_through_mixed_sizes_settles(servers, node):
+    """As a StatefulSet rolls: last pod first, while any that exits restarts with its old size."""
+    specs, pods = {}, {}
+
+    def restart_exited():
+        for ordinal, manifests in specs.items():
+            if ordinal not in pods or pods[ordinal].process.poll() is not None:
+                pods[ordinal] = node.start(manifests, "bars", ordinal)
+
+    def settle(check, what):
+        wait_until(lambda: restart_exited() or check(), what, seconds=400)
+
+    for minute, replicas in enumerate((2, 3, 2)):
+        manifests = scaled(replicas, node.folder)
+        specs = dict.fromkeys(range(replicas), manifests) | specs
+        for ordinal in sorted(specs, reverse=True):
+            if ordinal in pods and specs[ordinal] is not manifests:
+                pods.pop(ordinal).stop()
+            if ordinal >= replicas:
+                del specs[ordinal]
+            else:
+                specs[ordinal] = manifests
+                settle(lambda ordinal=ordinal: pods[ordinal].passes("startup"), "a new pod")
+        symbols = [f"{2330 + number}" for number in range(12)]
+        servers.publish([tick(f"09:0{minute}", symbol=each, contract=each) for each in symbols])
+
+        settle(lambda count=12 * (minute + 1): len(servers.frame("ticks")) == count, "the ticks")
+
+
 def test_the_other_pods_become_ready_and_stop_cleanly(node):
     manifests = render("bundled")
     pods = {name: node.start(manifests, name) for name in ("api", "gateway", "feeds", "backfill")}
