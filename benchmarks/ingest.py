@@ -38,6 +38,7 @@ class Burst:
 
     def __init__(self, recorder: Recorder, vendor: Vendor, rate: int, seconds: int) -> None:
         self.count, self.seconds, self.deepest, self.drain_seconds = 0, 0.0, 0, 0.0
+        self.cpu_seconds = 0.0
         self._recorder, self._vendor = recorder, vendor
         self._packet_size, self._packets = rate // _PACKETS_A_SECOND, seconds * _PACKETS_A_SECOND
 
@@ -47,11 +48,13 @@ class Burst:
             while not recorder.gate.is_up:
                 time.sleep(0.01)
             time.sleep(1)
-            self._send(self._prepare())
+            packets, cpu_began = self._prepare(), time.process_time()
+            self._send(packets)
             ended = time.perf_counter()
             while recorder.inbox.depth:
                 time.sleep(0.01)
             self.drain_seconds = time.perf_counter() - ended
+            self.cpu_seconds = time.process_time() - cpu_began
         finally:
             recorder.service.stopping.set()
 
@@ -125,6 +128,7 @@ def measure(settings: Settings, rate: int, seconds: int, queue_size: int) -> boo
     print(f"dropped        {dropped:,.0f}")
     print(f"deepest queue  {burst.deepest:,} of {queue_size:,}")
     print(f"drained        {burst.drain_seconds:.2f} s after the burst")
+    print(f"CPU            {burst.cpu_seconds / burst.count * 1e6:.1f} µs a tick, on all threads")
     if pace < rate * _PACE_TOLERANCE:
         print(f"FAILED: the callbacks did not keep up with {rate:,} ticks a second")
         return False

@@ -1,17 +1,16 @@
 """Copies the SDK's stream objects, whose fields decode lazily and can panic."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from msgspec import json
 
 from schemas.events import MAX_NAME_LENGTH
-from schemas.instants import DAY_NS, MINUTE_NS, TAIPEI_OFFSET_NS, to_ns
+from schemas.instants import DAY_NS, MINUTE_NS, SECOND_NS, TAIPEI_OFFSET_NS, to_ns
 from schemas.live import RawBook, RawQuote, RawTick
 
 _NAIVE_EPOCH = datetime.fromisoformat("1970-01-01 08:00")  # The SDK's stamps are naive, in Taipei.
-_MICROSECOND = timedelta(microseconds=1)
 # The SDK reads an empty date as 2000-01-01, an empty time as midnight and an empty price as 0.
 _AFTER_EMPTY_DATE_NS = to_ns(datetime.fromisoformat("2000-01-02"))
 _LONGEST_DELAY_NS = 10 * MINUTE_NS
@@ -22,7 +21,8 @@ _SHOWN_FIELDS = (
 
 
 def _common(quote: Any, recv_ns: int) -> tuple[str, int, int, bool, float | None, int]:
-    ts_ns = (quote.datetime - _NAIVE_EPOCH) // _MICROSECOND * 1000
+    since = quote.datetime - _NAIVE_EPOCH  # Quicker than `to_ns`.
+    ts_ns = since.days * DAY_NS + since.seconds * SECOND_NS + since.microseconds * 1000
     underlying = float(getattr(quote, "underlying_price", 0)) or None
     return quote.code, ts_ns, recv_ns, quote.simtrade, underlying, 0
 
