@@ -74,7 +74,7 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
             self._consumer.commit(offsets=[self._at(self._to_commit)], asynchronous=True)
             self._to_commit = None
         messages = self._consumer.consume(BATCH_SIZE, timeout=0)
-        if messages and self._watch.current_id() != self._position.topic_id:
+        if self._watch.is_replaced(self._position, fetched=bool(messages)):
             messages = self._start_again()
         if any(map(Message.error, messages)):
             messages = self._without_errors(messages)

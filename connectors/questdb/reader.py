@@ -1,5 +1,6 @@
 """SQL over QuestDB's PostgreSQL wire, where values travel as bind parameters."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -17,6 +18,7 @@ from schemas.tables import RowT, Table, migration_statements
 
 _TIMEOUT_SECONDS = 10
 _MAX_BOUND_SYMBOLS = 1000
+_MAX_IDLE_SECONDS = 60  # QuestDB drops a connection after five idle minutes.
 
 
 def pg_conninfo(settings: Settings) -> str:
@@ -43,9 +45,13 @@ class Reader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._connection: psycopg.Connection[tuple[Any, ...]] | None = None
+        self._used_at = 0.0
 
     def query(self, sql: str, values: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         """Select a timestamp as `ts::long`: the wire's own type has no nanoseconds."""
+        if time.time() - self._used_at > _MAX_IDLE_SECONDS:
+            self.close()
+        self._used_at = time.time()
         try:
             if self._connection is None:
                 self._connection = psycopg.connect(

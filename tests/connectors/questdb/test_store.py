@@ -1,3 +1,4 @@
+import socket
 import threading
 
 import pytest
@@ -69,7 +70,10 @@ def test_a_missing_table_is_an_outage_and_not_a_bad_row(servers):
 def test_an_outage_is_named_without_the_password(servers):
     url = f"http://user:secret@127.0.0.1:{free_ports({'closed': 0})['closed']}"
     settings = type(servers.settings).load(questdb_url=url)
-    with Store(settings) as store, pytest.raises(UnavailableError, match="did not answer") as caught:
+    with (
+        Store(settings) as store,
+        pytest.raises(UnavailableError, match="did not answer") as caught,
+    ):
         store.save(Records(ticks=[tick("09:00")]))
     assert "secret" not in str(caught.value)
 
@@ -78,6 +82,15 @@ def test_the_postgres_port_is_found_from_the_http_one(servers):
     settings = servers.settings.model_copy(update={"questdb_pg_url": None})
     port = servers.environment["QUESTDB_PG_URL"].rpartition(":")[2].removesuffix("/qdb")
     assert f"port={port}" in pg_conninfo(settings)
+
+
+def test_a_connection_that_has_been_idle_is_not_trusted(servers, monkeypatch):
+    reader = servers.store.reader
+    reader.query("SELECT 1")
+    with socket.fromfd(reader._connection.fileno(), socket.AF_INET, socket.SOCK_STREAM) as wire:
+        wire.shutdown(socket.SHUT_RDWR)
+    monkeypatch.setattr(reader, "_used_at", reader._used_at - 300)
+    assert reader.query("SELECT 1") == [(1,)]
 
 
 def test_only_a_fuller_bar_replaces_a_stored_one(servers):
