@@ -2,6 +2,8 @@
 
 import socket
 import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import Any
 
@@ -42,6 +44,21 @@ class Database:
         with closing(Reader(self._settings)) as reader:
             reader.migrate()
         return self._run(query, seconds)
+
+    def tables(self, queries: Iterable[Sql]) -> Iterator[pa.Table]:
+        """Each query's result in turn. The next is fetched while the caller works on one."""
+        ahead = ThreadPoolExecutor(1)
+        try:
+            previous = None
+            for query in queries:
+                fetching = ahead.submit(self.table, query)
+                if previous is not None:
+                    yield previous.result()
+                previous = fetching
+            if previous is not None:
+                yield previous.result()
+        finally:
+            ahead.shutdown(wait=False, cancel_futures=True)
 
     def rows(self, query: Sql) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = self.table(query).to_pylist()

@@ -16,15 +16,22 @@ from numpy.typing import NDArray
 from connectors.questdb.sql import Sql
 
 _BIGINT, _VARCHAR = 20, 1043
-_NUMBERS = {16: "?", _BIGINT: ">i8", 21: ">i2", 23: ">i4", 700: ">f4", 701: ">f8"}
+_NUMBERS = {
+    oid: np.dtype(code)
+    for oid, code in {16: "?", _BIGINT: "i8", 21: "i2", 23: "i4", 700: "f4", 701: "f8"}.items()
+}
+_LENGTH = np.dtype("i4")
 _ROW, _ROW_DESCRIPTION, _ERROR, _READY = b"DTEZ"
 _HEADER = struct.Struct("!Bi")
+_READY_HEADER = _HEADER.pack(_READY, 5)
 # Large enough to spread NumPy's cost per call, small enough to stay in the processor's cache.
 _CHUNK_BYTES = 2**20
 # A null has no bytes of its own, so reading one as a number looks past the last row.
-_PADDING = bytes(8)
+_PADDING_BYTES = 8
+_STREAK_ROWS = 16
 
 Columns = list[tuple[str, int]]
+Places = NDArray[np.int64]
 
 
 class QueryError(Exception):
@@ -32,43 +39,72 @@ class QueryError(Exception):
 
 
 def arrow_type(oid: int) -> pa.DataType:
-    number = _NUMBERS.get(oid)
-    return pa.from_numpy_dtype(np.dtype(number).newbyteorder("=")) if number else pa.string()
+    return pa.from_numpy_dtype(_NUMBERS[oid]) if oid in _NUMBERS else pa.string()
 
 
 def fetch(connection: socket.socket, query: Sql) -> pa.Table:
     """Run `query` on an idle, logged-in connection, and leave it idle."""
     connection.sendall(_request(query))
     columns: Columns = []
-    batches, problem = [], None
-    pending, at, rows = bytearray(), 0, []
-    while True:
-        received = connection.recv(_CHUNK_BYTES)
-        if not received:
-            raise ConnectionError("the server closed the connection")
-        pending += received
-        size, ready = len(pending), False
-        while at + _HEADER.size <= size:
-            kind, length = _HEADER.unpack_from(pending, at)
-            end = at + 1 + length
-            if end > size:
-                break
-            if kind == _ROW:
-                rows.append(at)
-            elif kind == _ROW_DESCRIPTION:
-                columns = _described(bytes(pending[at + _HEADER.size : end]))
+    batches, problem, ready = [], None, False
+    data, size = bytearray(_CHUNK_BYTES + _PADDING_BYTES), 0
+    while not ready:
+        size = _receive(connection, data, size)
+        rows, others, used = _split(data, size)
+        for kind, body in others:
+            if kind == _ROW_DESCRIPTION:
+                columns = _described(body)
             elif kind == _ERROR:
-                problem = _error_message(bytes(pending[at + _HEADER.size : end]))
-            elif kind == _READY:
-                ready = True
-            at = end
-        if ready or at >= _CHUNK_BYTES:
-            batches.append(_decode(pending + _PADDING, rows, columns))
-            pending, at, rows = pending[at:], 0, []
-        if ready:
-            if problem is not None:
-                raise QueryError(problem)
-            return pa.Table.from_batches(batches)
+                problem = _error_message(body)
+            ready = kind == _READY
+        if len(rows) or ready:
+            batches.append(_decode(data, rows, columns))
+        # Keep the unfinished message, and make room for it however long it is.
+        rest, size = data[used:size], size - used
+        if 2 * size > len(data):
+            data = bytearray(2 * len(data))
+        data[:size] = rest
+    if problem is not None:
+        raise QueryError(problem)
+    return pa.Table.from_batches(batches)
+
+
+def _receive(connection: socket.socket, data: bytearray, size: int) -> int:
+    """Fill `data` from `size` on, or until what may be the end of the reply."""
+    room = memoryview(data)[:-_PADDING_BYTES]
+    while size < len(room):
+        if not (count := connection.recv_into(room[size:])):
+            raise ConnectionError("the server closed the connection")
+        size += count
+        if data.endswith(_READY_HEADER, 0, size - 1):
+            break
+    return size
+
+
+def _split(data: bytearray, size: int) -> tuple[Places, list[tuple[int, bytes]], int]:
+    """Where each whole row starts, the other messages, and where the unfinished one starts."""
+    rows: list[Places] = []
+    singles: list[int] = []
+    others, at, previous_length, streak = [], 0, 0, 0
+    while at + _HEADER.size <= size:
+        kind, length = _HEADER.unpack_from(data, at)
+        step = 1 + length
+        if at + step > size:
+            break
+        streak, previous_length = (streak + 1) * (length == previous_length), length
+        if kind != _ROW:
+            others.append((kind, bytes(data[at + _HEADER.size : at + step])))
+        elif streak < _STREAK_ROWS:
+            singles.append(at)
+        else:
+            # Rows of one length come in long runs, whose end NumPy can find.
+            headers = np.ndarray((size - at) // step, "S5", data, at, (step,))
+            alike = headers == headers[0]
+            step_rows = len(alike) if alike.all() else int(alike.argmin())
+            rows += [np.array(singles, np.int64), np.arange(at, at + step_rows * step, step)]
+            singles, step = [], step_rows * step
+        at += step
+    return np.concatenate([*rows, np.array(singles, np.int64)]), others, at
 
 
 def _message(kind: bytes, body: bytes = b"") -> bytes:
@@ -111,32 +147,31 @@ def _error_message(body: bytes) -> str:
     return fields[b"M"].decode(errors="replace")
 
 
-def _at_every_byte(data: bytearray, dtype: str) -> NDArray[Any]:
-    """Element i is the number that starts at byte i."""
-    return np.ndarray(len(data) - len(_PADDING) + 1, dtype, data, strides=(1,))
+def _numbers(data: bytearray, dtype: np.dtype[Any], places: Places) -> NDArray[Any]:
+    """The big-endian numbers that start at these bytes."""
+    at_every_byte = np.ndarray(len(data) - _PADDING_BYTES + 1, dtype, data, strides=(1,))
+    return at_every_byte[places].byteswap(inplace=True)
 
 
-def _decode(data: bytearray, rows: list[int], columns: Columns) -> pa.RecordBatch:
+def _decode(data: bytearray, rows: Places, columns: Columns) -> pa.RecordBatch:
     """A row is a header and a count, then for each cell a length (-1 for null) and its bytes."""
-    lengths_at = _at_every_byte(data, ">i4")
-    ends = np.array(rows, dtype=np.int64) + _HEADER.size + 2
+    ends = rows + _HEADER.size + 2
     arrays = []
     for _, oid in columns:
-        lengths = lengths_at[ends].astype(np.int64)
+        lengths = _numbers(data, _LENGTH, ends)
         nulls = lengths < 0
-        starts = ends + 4
-        ends = starts + lengths + nulls
+        starts = ends + _LENGTH.itemsize
+        ends = starts + np.maximum(lengths, 0)
+        mask = nulls if nulls.any() else None
         if oid in _NUMBERS:
-            numbers = _at_every_byte(data, _NUMBERS[oid])[starts]
-            native = numbers.astype(numbers.dtype.newbyteorder("="))
-            arrays.append(pa.array(native, mask=nulls if nulls.any() else None))
+            arrays.append(pa.array(_numbers(data, _NUMBERS[oid], starts), mask=mask))
         else:
-            arrays.append(_texts(data, starts, ends, nulls))
+            arrays.append(_texts(data, starts, ends, mask))
     return pa.record_batch(arrays, [name for name, _ in columns])
 
 
 def _texts(
-    data: bytearray, starts: NDArray[np.int64], ends: NDArray[np.int64], nulls: NDArray[np.bool_]
+    data: bytearray, starts: Places, ends: Places, nulls: NDArray[np.bool_] | None
 ) -> pa.Array:
     """View the data as cells alternating with the bytes between them, and take the cells."""
     if not len(starts):

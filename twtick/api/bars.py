@@ -78,8 +78,9 @@ def timed_bars(
     time_column = "ts" if single else "last_ts"
 
     def parts() -> Iterator[pa.Table]:
-        for window in _windows(record, frame, minutes, rolls):
-            table = record.database.table(bars_sql(frame, window, with_void=with_void))
+        windows = _windows(record, frame, minutes, rolls)
+        queries = (bars_sql(frame, window, with_void=with_void) for window in windows)
+        for table in record.database.tables(queries):
             table = with_contracts(record, symbol, table, time_column)
             table = adjusted(table, rolls, adjustment, time_column)
             yield table if single else _stamped(frame, table.drop_columns("stamp"))

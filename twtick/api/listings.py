@@ -102,7 +102,7 @@ def gaps(record: Record, query: GapsQuery) -> Result:
         )
         for window in _windows(record, earlier, "gaps")
     ]
-    tables = map(record.database.table, selections)
+    tables = record.database.tables(selections)
     return Result(GAP_SCHEMA, (shaped(table, GAP_SCHEMA) for table in tables))
 
 

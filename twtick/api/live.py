@@ -42,7 +42,8 @@ class Sieve:
         self._revisions = _Memory()
         self._prints = {Tick: _Prints(), Book: _Prints()}
         self._minute_sources = _Memory()
-        self._heard_ns: dict[tuple[type, str, str], int] = {}
+        self._heard_ns: dict[tuple[type, str, str | None], int] = {}
+        self._followed_ns: dict[tuple[type, str], int] = {}
 
     def admits(self, event: Bar | Tick | Book, *, stored: bool = False) -> bool:
         if isinstance(event, Bar):
@@ -80,10 +81,15 @@ class Sieve:
         minute_ns = floor_minute(event.ts_ns)
         self._heard_ns[kind, symbol, source] = minute_ns
         key = kind, symbol, minute_ns
-        chosen: str | None = self._minute_sources.get(key)
-        shown = self.shown.get(symbol) or source
-        speaking = self._heard_ns.get((kind, symbol, shown), 0) >= minute_ns - MINUTE_NS
-        # A forming bar replaces the last one whole, so it can change source at any time.
-        if chosen is None or (kind is Bar and source == self.shown.get(symbol)):
-            chosen = self._minute_sources[key] = shown if speaking and not stored else source
-        return chosen == source
+        shown = self.shown.get(symbol)
+        newest_ns = self._followed_ns.get((kind, symbol), 0)
+        # A failover takes effect at once, from the last event sent. A forming bar is always whole.
+        if stored or (source == shown and (kind is Bar or event.ts_ns > newest_ns)):
+            self._minute_sources[key] = source
+        elif key not in self._minute_sources:
+            speaking = self._heard_ns.get((kind, symbol, shown), 0) >= minute_ns - MINUTE_NS
+            self._minute_sources[key] = shown if speaking else source
+        if self._minute_sources[key] != source:
+            return False
+        self._followed_ns[kind, symbol] = max(newest_ns, event.ts_ns)
+        return True

@@ -33,6 +33,16 @@ def test_columns_equal_what_the_driver_reads(database, module_servers, count):
     assert database.table(query).equals(expected)
 
 
+def test_long_runs_of_like_rows_and_rows_longer_than_a_chunk(database):
+    runs = "SELECT CASE WHEN x % 999 > 0 THEN x END AS n FROM long_sequence(150000)"
+    wide = "SELECT rpad('', 1000000, 'a') AS a, rpad('', 1000000, 'b') AS b FROM long_sequence(3)"
+
+    assert database.table(Sql(runs))["n"].to_pylist() == [
+        x if x % 999 else None for x in range(1, 150_001)
+    ]
+    assert database.rows(Sql(wide)) == [{"a": "a" * 10**6, "b": "b" * 10**6}] * 3
+
+
 @settings(max_examples=40)
 @given(st.text(st.characters(codec="utf-8", min_codepoint=1)), st.integers(-(2**62), 2**62))
 def test_values_come_back_as_they_were_bound(database, text, number):

@@ -38,6 +38,19 @@ def test_a_shown_source_that_is_silent_does_not_silence_the_stream():
     assert sieve.admits(bar("09:00", final=False))
 
 
+def test_a_failover_takes_effect_within_the_minute():
+    sieve = Sieve()
+    sieve.shown["TXFR1"] = "main"
+    assert sieve.admits(tick("09:00:10", source="main"))
+    assert not sieve.admits(tick("09:00:10", source="spare"))
+
+    sieve.shown["TXFR1"] = "spare"
+
+    assert not sieve.admits(tick("09:00:10", source="spare", seq=1))
+    assert sieve.admits(tick("09:00:11", source="spare"))
+    assert not sieve.admits(tick("09:00:12", source="main"))
+
+
 def test_history_longer_than_the_memory_is_not_repeated(monkeypatch):
     monkeypatch.setattr(live, "MAX_REMEMBERED", 3)
     sieve, ticks = Sieve(), [tick(at("09:00") + n) for n in range(10)]

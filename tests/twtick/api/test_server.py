@@ -45,6 +45,9 @@ def test_an_outage_is_a_503_and_not_a_death(dead_settings):
         assert {reply.status_code for reply in replies} == {503}
         assert "QuestDB" in replies[0].json()["detail"]
         assert get(f"{url}/livez").ok
+        servers = get(f"{url}/v1/status").json()["servers"]
+        assert "Kafka" in servers["kafka"]
+        assert "QuestDB" in servers["questdb"]
         assert get(f"{url}/v1/calendar?start=2026-07-01").ok
 
 

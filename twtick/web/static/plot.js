@@ -4,6 +4,7 @@ import { localSeconds, number } from "./dom.js";
 import { language, t } from "./text.js";
 
 const LOAD_MARGIN_BARS = 60;
+const LABEL_BARS = 8;
 const MAX_DECIMALS = 4;
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
@@ -14,18 +15,20 @@ export function decimalsOf(bars) {
   return Math.min(MAX_DECIMALS, Math.max(0, ...decimals));
 }
 
-/** `first` marks the start of a run of like bars. A repaired bar may not know its contract. */
+/** Marks close together share one label. A repaired bar may not know its contract. */
 export function marksOf(bars) {
   const marks = [];
   let contract = null;
-  let before = null;
-  for (const bar of bars) {
+  let markedAt = -Infinity;
+  for (const [index, bar] of bars.entries()) {
     const kind = bar.status !== "ok" ? bar.status : bar.revision > 0 ? "revised" : null;
-    if (kind) marks.push({ time: bar.time, kind, first: kind !== before, bar });
+    if (kind) {
+      marks.push({ time: bar.time, kind, labelled: index - markedAt > LABEL_BARS, bar });
+      markedAt = index;
+    }
     if (contract && bar.contract && bar.contract !== contract) {
       marks.push({ time: bar.time, kind: "roll", bar });
     }
-    before = kind;
     contract = bar.contract ?? contract;
   }
   return marks;
@@ -105,14 +108,14 @@ export class Plot {
     return { time, value: volume, color: `${this.#colours[close >= open ? "up" : "down"]}70` };
   }
 
-  #marker({ time, kind, first, bar }) {
+  #marker({ time, kind, labelled, bar }) {
     const color = this.#colours[kind];
     if (kind === "roll") {
       const text = `${t("roll")} ${bar.contract}`;
       return { time, color, text, position: "aboveBar", shape: "arrowDown" };
     }
     const shape = kind === "repaired" ? "circle" : "square";
-    return { time, color, shape, position: "belowBar", size: 0.4, text: first ? t(kind) : "" };
+    return { time, color, shape, position: "belowBar", size: 0.4, text: labelled ? t(kind) : "" };
   }
 
   /** Shades repaired bars and open gaps. Missing minutes get room, so an outage shows as a hole. */
