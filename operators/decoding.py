@@ -109,6 +109,8 @@ class Decoder(Generic[EventT]):
         for field in _NAME_FIELDS:
             if not getattr(event, field, "").isprintable():
                 raise _RefusedError("invalid", f"`{field}` holds an unprintable character")
+        if not all(symbol.isprintable() for symbol, _ in getattr(event, "rebuild", ())):
+            raise _RefusedError("invalid", "`rebuild` holds an unprintable character")
         if _is_empty_trade(event):
             raise _RefusedError(
                 "invalid", "a trade needs a volume of 1 or more and a price above 0"

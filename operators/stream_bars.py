@@ -110,7 +110,8 @@ class StreamBars:
         if mark.lost_since_ns is not None:
             self._on_loss(floor_minute(mark.lost_since_ns), mark.ts_ns, out)
         for symbol, minute_ns in mark.rebuild:
-            out.rebuilds.append((symbol, self._source, floor_minute(minute_ns)))
+            if minute_ns <= max(mark.ts_ns, self._watermark_ns) + DAY_NS:
+                out.rebuilds.append((symbol, self._source, floor_minute(minute_ns)))
         self._watermark_ns = max(self._watermark_ns, mark.ts_ns)
         if self._watermark_ns >= self._due_ns:
             self._pass_horizons(out)

@@ -24,6 +24,16 @@ def same_content(first: Bar, second: Bar) -> bool:
     return replace(first, revision=second.revision, known_ns=second.known_ns) == second
 
 
+def may_be_own_revision(stored: Bar, offered: Bar) -> bool:
+    """Whether `offered` loses only by its number, which replacing another source raises."""
+    return (
+        0 < offered.revision <= stored.revision
+        and offered.source == stored.source
+        and not stored.pinned
+        and _rank(offered)[:2] == _rank(stored)[:2]
+    )
+
+
 def replacement(stored: Bar | None, offered: Bar) -> Bar | None:
     """What to store in place of `stored`, or None if it stays. A pinned offer is an overwrite."""
     if stored is None:

@@ -76,8 +76,10 @@ class Reader:
         self.query(f"SELECT wait_wal_table('{table}')")
 
     def transaction_count(self, table: str) -> int:
-        [(count,)] = self.query("SELECT sequencerTxn FROM wal_tables() WHERE name = %s", [table])
-        return int(count)
+        found = self.query("SELECT sequencerTxn FROM wal_tables() WHERE name = %s", [table])
+        if not found:
+            raise UnavailableError(f"QuestDB: the table {table} does not exist")
+        return int(found[0][0])
 
     def rows(
         self, table: Table[RowT], where: str, values: Sequence[object] = (), **unstored: object

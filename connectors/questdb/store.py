@@ -11,12 +11,12 @@ from typing import Any, Self
 
 from msgspec.structs import astuple, replace
 
-from connectors.questdb.reader import Reader, one_of
+from connectors.questdb.reader import Reader
 from connectors.questdb.writer import Refusal, TickBuffer, Writer
 from schemas import tables
 from schemas.batches import Records
 from schemas.events import Bar
-from schemas.ranking import replacement, same_content
+from schemas.ranking import may_be_own_revision, replacement, same_content
 from schemas.settings import Settings
 from schemas.tables import Coverage, RowT, Table
 
@@ -100,7 +100,10 @@ class Store:
         current, winners = before.copy(), []
         for key, bar in zip(keys, offered, strict=True):
             stored = current.get(key)
-            if winner := replacement(stored, bar):
+            winner = replacement(stored, bar)
+            if stored and not winner and self._is_unheard_revision(stored, bar, winners):
+                winner = replace(bar, revision=stored.revision + 1)
+            if winner:
                 current[key] = winner
                 winners.append(winner)
             elif stored and same_content(stored, bar):
@@ -117,18 +120,29 @@ class Store:
             return []
         return self._rivals(latest, before)
 
+    def _is_unheard_revision(self, stored: Bar, offered: Bar, unwritten: list[Bar]) -> bool:
+        """A stream's new word on its own bar stands; a replay of an old one is in the history."""
+        if not may_be_own_revision(stored, offered) or same_content(stored, offered):
+            return False
+        self.reader.wait_applied(tables.BAR_REVISIONS.name)
+        history = self.reader.rows_around(tables.BAR_REVISIONS, [_key(stored)])
+        history += [bar for bar in unwritten if _key(bar) == _key(stored)]
+        earlier = [bar for bar in history if bar.revision <= stored.revision]
+        contested = any(bar.source != offered.source for bar in earlier)
+        return contested and not any(same_content(bar, offered) for bar in earlier)
+
     def _rivals(self, mine: dict[_BarKey, Bar], before: dict[_BarKey, Bar]) -> list[Bar]:
         """QuestDB has no locks, but a writer that raced with us left its bars in the history."""
         self.reader.wait_applied(tables.BAR_REVISIONS.name)
-        sources = list({bar.source for bar in mine.values()})
-        others = self.reader.rows_around(
-            tables.BAR_REVISIONS, mine, f"NOT {one_of('source', sources)}", sources
-        )
+        others: list[Bar] = []
+        for source in {bar.source for bar in mine.values()}:
+            keys = {key for key, bar in mine.items() if bar.source == source}
+            found = self.reader.rows_around(tables.BAR_REVISIONS, keys, "source != %s", [source])
+            others += [bar for bar in found if _key(bar) in keys]
         rivals = [
             bar
             for bar in others
-            if _key(bar) in mine
-            and (_key(bar) not in before or bar.revision > before[_key(bar)].revision)
+            if _key(bar) not in before or bar.revision > before[_key(bar)].revision
         ]
         # Whose write came last is unknown, so ours compete again too.
         return [mine[_key(bar)] for bar in rivals] + rivals

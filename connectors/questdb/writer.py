@@ -1,6 +1,6 @@
 """Rows into QuestDB over its line protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import Generic, NamedTuple
 
@@ -23,6 +23,19 @@ _MAX_ROWS_A_REQUEST = 250_000
 class Refusal(NamedTuple, Generic[RowT]):
     row: RowT
     reason: str
+
+
+class _Body:
+    """Sent piece by piece with its length known, since joining a large flush is slow."""
+
+    def __init__(self, pieces: list[bytes]) -> None:
+        self._pieces = pieces
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._pieces)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._pieces))
 
 
 class TickBuffer:
@@ -69,7 +82,7 @@ class Writer:
 
     def write_buffer(self, buffer: TickBuffer) -> list[Refusal[Tick]]:
         """As `write`. The buffer stays as it is."""
-        if not buffer or self._post(b"".join(buffer.lines)) is None:
+        if not buffer or self._post(_Body(buffer.lines)) is None:
             return []
         return self.write(TICKS, buffer.ticks())
 
@@ -91,7 +104,7 @@ class Writer:
         half = len(rows) // 2
         return self._write_or_split(table, rows[:half]) + self._write_or_split(table, rows[half:])
 
-    def _post(self, lines: bytes) -> str | None:
+    def _post(self, lines: bytes | _Body) -> str | None:
         """None if the lines are stored, and otherwise why the server refuses them."""
         reply = self._http.request("POST", "/write", data=lines)
         if reply.status_code == HTTPStatus.NO_CONTENT:

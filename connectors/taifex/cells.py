@@ -13,6 +13,7 @@ _PLAIN_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)")
 _GROUPED = r"[1-9]\d{0,2}(%s\d{3})+(%s\d+)?"
 _COMMA_GROUPED = re.compile(_GROUPED % (",", r"\."))
 _POINT_GROUPED = re.compile(_GROUPED % (r"\.", ","))
+_EITHER_GROUPED = re.compile(f"{_COMMA_GROUPED.pattern}|{_POINT_GROUPED.pattern}")
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*,(\d\d?|\d{4,})")
 _DECIMAL_POINT = re.compile(r"-?[\d,]*\.(\d\d?|\d{4,})")
 _MAX_NUMBER = 1e9
@@ -63,12 +64,12 @@ def number_reader(cells: Iterable[str], separator: str) -> Callable[[str], float
         if decimal_comma:
             text = text.replace(".", "") if _POINT_GROUPED.fullmatch(text) else text
             text = text.replace(",", ".")
+        elif not decimal_point and _EITHER_GROUPED.fullmatch(text):
+            raise InputError(
+                f"in {cell!r} the mark may be for thousands or decimals; "
+                "save the file separated by commas, with no thousands separators"
+            )
         elif _COMMA_GROUPED.fullmatch(text):
-            if not decimal_point:
-                raise InputError(
-                    f"in {cell!r} the comma may mark thousands or decimals; "
-                    "save the file without thousands separators and with a decimal point"
-                )
             text = text.replace(",", "")
         if not _PLAIN_NUMBER.fullmatch(text) or not 0 < float(text) <= _MAX_NUMBER:
             raise InputError(f"{cell!r} is not a number above 0 and up to {_MAX_NUMBER:,.0f}")

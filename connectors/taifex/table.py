@@ -87,6 +87,7 @@ def read_table(path: Path) -> RawTable:
     if missing:
         raise FileError(path, header_line, f"the header has no column {', '.join(missing)}")
     body = pa.py_buffer(content)[lines.tell() :]
+    _check_quotes(path, content, lines.tell(), header_line)
     first_row = next((line for line in lines if not _FILLER.fullmatch(line)), None)
     if first_row is None:
         raise FileError(path, header_line, "no trades follow the header")
@@ -135,6 +136,14 @@ def _is_table(member: str) -> bool:
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise FileError(path, None, f"it holds more than the limit of {MAX_FILE_BYTES:,} bytes")
+
+
+def _check_quotes(path: Path, content: bytes, start: int, header_line: int) -> None:
+    """An open quote would make one cell of all the lines after it."""
+    if content.find(b'"', start) >= 0:
+        for number, line in enumerate(io.BytesIO(content[start:]), start=header_line + 1):
+            if line.count(b'"') % 2:
+                raise FileError(path, number, "a quotation mark is not closed")
 
 
 def _find_header(path: Path, lines: io.BytesIO) -> tuple[int, bytes]:

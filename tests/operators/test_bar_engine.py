@@ -151,7 +151,7 @@ def test_a_loss_marks_the_minutes_it_touches_as_short():
 
 
 def test_a_correction_is_stored_and_is_neither_duplicate_nor_late():
-    rebuild = (("TXFR1", at("09:00")),)
+    rebuild = ("TXFR1", at("09:00")), ("TXFR1", 2**63 - 1)
     out = run(
         tick("09:00"),
         tick("09:00", 101, rev=1),

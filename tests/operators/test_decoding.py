@@ -43,6 +43,7 @@ BAD = {
     "milliseconds": (altered(ts_ns=NOW_MS), "invalid"),
     "long name": (altered(symbol="X" * 65), "invalid"),
     "line break in a name": (altered(symbol="TX\nF"), "invalid"),
+    "NUL to rebuild": (encode(mark("09:00", rebuild=(("TX\0", at("08:50")),))), "invalid"),
     "large": (altered(extra="X" * 65_536), "too_large"),
     "tick from the future": (encode(tick("09:01:00.001")), "future"),
     "mark from the future": (encode(mark("09:01:00.001")), "future"),

@@ -65,6 +65,8 @@ def test_a_missing_table_is_an_outage_and_not_a_bad_row(servers):
     absent = tables.Table("absent", tables.ContractMapRow)
     with pytest.raises(UnavailableError, match="absent"):
         servers.store.writer.write(absent, [tables.ContractMapRow(at("09:00"), "a", "b", "live")])
+    with pytest.raises(UnavailableError, match="absent"):
+        servers.store.reader.transaction_count("absent")
 
 
 def test_an_outage_is_named_without_the_password(servers):
@@ -101,6 +103,19 @@ def test_only_a_fuller_bar_replaces_a_stored_one(servers):
     store.save_bars([bar("09:00", volume=6, source="taifex")])
     assert stored(servers, tables.BARS_1M) == [bar("09:00", volume=6, source="taifex", revision=1)]
     assert sorted(row.volume for row in stored(servers, tables.BAR_REVISIONS)) == [5, 6]
+
+
+def test_a_stream_can_revise_a_bar_that_replaced_another_sources(servers):
+    offers = [
+        bar("09:00", volume=1, source="feed", revision=1),
+        bar("09:00", volume=5, volume_gap=2),
+        bar("09:00", volume=5, volume_gap=0, revision=1),
+        bar("09:00", volume=5, volume_gap=0, revision=2, status="short"),
+    ]
+    for offer in offers + offers:
+        servers.store.save_bars([offer])
+    assert stored(servers, tables.BARS_1M) == [replace(offers[-1], revision=4)]
+    assert len(stored(servers, tables.BAR_REVISIONS)) == 4
 
 
 def test_a_store_sees_what_another_wrote_since_its_own_last_write(servers):

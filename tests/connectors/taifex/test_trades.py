@@ -97,6 +97,11 @@ UNREADABLE = {
         CLEAN.replace(",", ";").replace("1250.05", "1,250").replace("-.5", "-1"),
         "line 2: price.*thousands or decimals",
     ),
+    "ambiguous point": (
+        CLEAN.replace(",", ";").replace("1250.05", "1.250").replace("-.5", "-1"),
+        "line 2: price.*thousands or decimals",
+    ),
+    "open quote": (CLEAN.replace("6,-,-,*", '6,-,-,"'), "line 3: a quotation mark"),
     "missing column": (CLEAN.replace("成交價格", "x"), "line 1: .*no column 成交價格"),
     "another file": ("a,b\n1,2\n", "line 1: no header"),
     "empty": ("", "line 1: no header"),
