@@ -27,6 +27,8 @@ def empty_stack(home: Path, report: Report) -> Iterator[Stack]:
         lock.acquire()
     except Timeout:
         raise TwtickError(f"Another demo is running in {home}") from None
+    # Servers that live for minutes start sooner without Java's optimising compiler.
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
     stack = Stack(home, usual_ports=False)
     try:
         stack.down()

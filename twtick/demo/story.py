@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import chain
 
 from connectors.kafka.publisher import Publisher
@@ -15,7 +16,9 @@ from schemas.events import Bar
 from schemas.instants import DAY_NS, MINUTE_NS, SECOND_NS, to_ns
 from schemas.settings import Settings
 from twtick.backfill.record import Record
+from twtick.backfill.references import sample_kbars
 from twtick.backfill.scan import Scanner
+from twtick.backfill.verify import Verifier
 
 # An expiry day, so the night opens on another contract.
 _HISTORY_FROM_NS = to_ns(datetime.fromisoformat("2025-06-16 08:00"))
@@ -40,6 +43,7 @@ class Story:
         self._stored_ns, self._scanned_at = _HISTORY_FROM_NS, 0.0
         record = Record(store, settings, lambda: self._stored_ns, self._publish_repairs)
         self._scanner = Scanner(record, history=market)
+        self._verifier = Verifier(record, [partial(sample_kbars, market)])
 
     @property
     def is_told(self) -> bool:
@@ -57,6 +61,7 @@ class Story:
             while_waiting()
             time.sleep(0.2)
         self._scan(_HISTORY_FROM_NS)
+        self._verifier.verify(SYMBOLS, _HISTORY_FROM_NS, self._stored_ns)
 
     def play(self, speed: float) -> Iterator[None]:
         """Yields after each step, at `speed` market seconds for each real one."""
