@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Callable
 from datetime import date
 from itertools import cycle, islice
@@ -55,15 +56,27 @@ def _quotes_of(reply: dict[str, Any]) -> list[list[str]]:
     return max((table.get("data", []) for table in reply["tables"]), key=len)
 
 
+def _zipper(reply: dict[str, Any]) -> Callable[[date], bytes]:
+    """Gives the gzipped reply for any day. All but the date is compressed only once."""
+    undated = msgspec.json.encode({name: part for name, part in reply.items() if name != "date"})
+    shared = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    head = shared.compress(undated.removesuffix(b"}"))
+
+    def dated(day: date) -> bytes:
+        rest = shared.copy()
+        return head + rest.compress(f',"date":"{day:%Y%m%d}"}}'.encode()) + rest.flush()
+
+    return dated
+
+
 def _fill_archive(folder: Folder, recording: bytes, days: int) -> list[Path]:
     schedule = Schedule(Calendar(), folder.progress, time.time())
     keys = list(islice(schedule.keys(_QUOTES.source, Span(date.min)), days))
-    variants = cycle([_variant(recording, seed) for seed in range(_VARIANTS)])
+    variants = cycle([_zipper(_variant(recording, seed)) for seed in range(_VARIANTS)])
     paths = [folder.archive.path(_QUOTES.source, key) for key in keys]
     for key, path in track(list(zip(keys, paths, strict=True)), "Archiving", transient=True):
         path.parent.mkdir(parents=True, exist_ok=True)
-        body = msgspec.json.encode(next(variants) | {"date": f"{key.start:%Y%m%d}"})
-        path.write_bytes(gzip.compress(body, 6))
+        path.write_bytes(next(variants)(key.start))
     return paths
 
 

@@ -106,7 +106,10 @@ def test_a_signal_checkpoints_even_while_a_site_is_silent(home, site, number):
 
 @pytest.mark.parametrize(
     ("first", "days", "kills"),
-    [("2016-12-01", 60, 3), pytest.param("2015-01-05", 1000, 20, marks=pytest.mark.long)],
+    [
+        ("2016-12-01", 60, 3),
+        pytest.param("2015-01-05", 1000, 20, marks=[pytest.mark.long, pytest.mark.timeout(1800)]),
+    ],
 )
 def test_errors_and_kills_change_nothing(tmp_path, site, first, days, kills):
     calendar = pd.read_csv(next(shared_data("futures", "calendar").glob("twse_trading_days*")))
