@@ -163,8 +163,8 @@ class Delivery:
             return
         lane.acked = number
         self.rewind(table, number)
-        if lane.refusal and number >= (lane.refusal.seq or 0):
-            lane.refusal = None
+        if lane.refusal and not lane.is_lost and number >= (lane.refusal.seq or 0):
+            lane.refusal, lane.retry_at = None, 0
 
     def _waiting(self) -> list[str]:
         return [t for t, last in self.outbox.last.items() if self.lanes[t].sent < last]

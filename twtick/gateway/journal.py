@@ -83,6 +83,7 @@ class Journal:
         except Exception:
             # The core is now ahead of the log, and only a restart can bring them together.
             log.exception("The gateway cannot write its log", extra={"alert": "gateway"})
+            logging.shutdown()  # Lets the alert leave first.
             os._exit(1)
 
     def _write(self, group: list[_Entry]) -> None:
