@@ -19,6 +19,7 @@ const spoken = (date, style) => date.toLocaleDateString(language(), { timeZone: 
 function heat(covered) {
   if (covered?.coverage_pct == null) return "none";
   const pct = covered.coverage_pct;
+  if (covered.unfinished && pct < 100) return "unfinished";
   return pct >= 100 ? "full" : pct >= 98 ? "high" : pct >= 80 ? "middle" : "low";
 }
 
@@ -124,6 +125,7 @@ export async function showCoverage(main, { asked, symbols, signal }) {
         Object.entries({ full: "100%", high: "≥ 98%", middle: "≥ 80%", low: "< 80%" }).map((each) =>
           key(...each),
         ),
+        key("unfinished", t("newest, unfinished")),
         key("none", t("not recorded")),
         `✓ ${t("verified")}`,
       ),
@@ -131,10 +133,13 @@ export async function showCoverage(main, { asked, symbols, signal }) {
     el("div", { class: "columns" }, calendars, detail),
   );
   const [start, end] = [0, 1].map((months) => `${isoDate(dateIn(month, months))}T05:01`);
-  const load = async ({ symbol }) => {
+  const load = async ({ symbol, last_ts }) => {
     const [sessions, coverage] = await Promise.all(
       ["calendar", "coverage"].map((route) => rows(route, { symbol, start, end }, signal)),
     );
+    // The share of a session that the record has not passed yet says nothing of losses.
+    const last = sessions.find((each) => each.ts <= last_ts && last_ts < each.end);
+    for (const each of coverage) each.unfinished = each.ts === last?.ts && !each.check_status;
     return { symbol, sessions, coverage };
   };
   let drawn = "";

@@ -61,6 +61,7 @@ export const CHINESE = {
   "Next month": "下個月",
   "Find a symbol": "搜尋商品",
   "Day above, night below": "上為日盤，下為夜盤",
+  "newest, unfinished": "最新一盤，尚未完整",
   "not recorded": "未記錄",
   verified: "已驗證",
   "not verified": "尚未驗證",
