@@ -3,14 +3,12 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from itertools import islice
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import make_conninfo
 
-from connectors.questdb.http import HttpPort
+from connectors.questdb.pg_address import pg_conninfo
 from schemas.errors import UnavailableError
 from schemas.instants import DAY_NS
 from schemas.settings import Settings
@@ -19,24 +17,6 @@ from schemas.tables import RowT, Table, migration_statements
 _TIMEOUT_SECONDS = 10
 _MAX_BOUND_SYMBOLS = 1000
 _MAX_IDLE_SECONDS = 60  # QuestDB drops a connection after five idle minutes.
-
-
-def pg_conninfo(settings: Settings) -> str:
-    """QUESTDB_PG_URL, or else the default account on the port that the server says it uses."""
-    if settings.questdb_pg_url:
-        return settings.questdb_pg_url.get_secret_value()
-    url = settings.questdb_http
-    query = "SELECT value FROM (SHOW PARAMETERS) WHERE property_path = 'pg.net.bind.to'"
-    with closing(HttpPort(settings)) as http:
-        reply = http.request("GET", "/exec", params={"query": query})
-    try:
-        port = reply.json()["dataset"][0][0].rpartition(":")[2]
-    except (ValueError, LookupError, TypeError):
-        raise UnavailableError(
-            f"{url.host}:{url.port} did not name its PostgreSQL port (status {reply.status_code}). "
-            "Check QUESTDB_URL, or set QUESTDB_PG_URL."
-        ) from None
-    return make_conninfo(host=url.host, port=port, user="admin", password="quest", dbname="qdb")
 
 
 class Reader:

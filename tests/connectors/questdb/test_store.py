@@ -1,10 +1,11 @@
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from msgspec.structs import replace
 
-from connectors.questdb.reader import pg_conninfo
+from connectors.questdb.pg_address import pg_conninfo
 from connectors.questdb.store import Store
 from schemas import tables
 from schemas.batches import Records
@@ -80,10 +81,11 @@ def test_an_outage_is_named_without_the_password(servers):
     assert "secret" not in str(caught.value)
 
 
-def test_the_postgres_port_is_found_from_the_http_one(servers):
+def test_the_postgres_port_is_found_from_the_http_one_by_many_at_once(servers):
     settings = servers.settings.model_copy(update={"questdb_pg_url": None})
     port = servers.environment["QUESTDB_PG_URL"].rpartition(":")[2].removesuffix("/qdb")
-    assert f"port={port}" in pg_conninfo(settings)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(f"port={port}" in found for found in pool.map(pg_conninfo, [settings] * 60))
 
 
 def test_a_connection_that_has_been_idle_is_not_trusted(servers, monkeypatch):
