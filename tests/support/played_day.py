@@ -4,10 +4,12 @@ The process runs `python -m bytewax.run flows.ingest` with the stand-in in the S
 """
 
 import json
+import os
 import runpy
 import sys
 import threading
 import time
+import traceback
 from pathlib import Path
 
 from connectors.shioaji import recorder
@@ -62,6 +64,13 @@ class _Stage:
         self._trades = script["trades"][::-1]
 
     def run(self, folder):
+        try:
+            self._follow_requests(folder)
+        finally:  # Only a fault ends it, and the test should hear of that at once.
+            traceback.print_exc()
+            os._exit(70)
+
+    def _follow_requests(self, folder):
         while not self.vendor.called("subscribe"):
             time.sleep(0.01)
         self.clock.settle()
@@ -76,8 +85,8 @@ class _Stage:
         while self._trades and self._trades[-1][1] < end_ns:
             code, ts_ns, price, volume = self._trades.pop()
             self._pass_time(ts_ns + DELAY_NS)
-            if ("TIC", code) in self.vendor.api.topics:
-                self._deliver(sdk_tick(code, ts_ns, price, volume))
+            if ("TIC", code) in (api := self.vendor.api).topics:
+                self._deliver(api, sdk_tick(code, ts_ns, price, volume))
         self._pass_time(end_ns)
         self._send_books()
         self.clock.advance(0.5)  # So that a mark is due.
@@ -98,14 +107,15 @@ class _Stage:
                     clock.settle()
 
     def _send_books(self):
-        for kind, code in self.vendor.api.topics.copy():
+        api = self.vendor.api  # A renewal may replace it at any moment.
+        for kind, code in api.topics.copy():
             if kind == "QUO":
-                self._deliver(sdk_book(code, self.clock.now_ns - DELAY_NS))
+                self._deliver(api, sdk_book(code, self.clock.now_ns - DELAY_NS))
 
-    def _deliver(self, quote):
+    def _deliver(self, api, quote):
         while self._recorder.inbox.depth > 50_000:  # A real day is not played in seconds.
             time.sleep(0.01)
-        self.vendor.api.callback_for(quote)(quote)
+        api.callback_for(quote)(quote)
 
 
 def main(folder):
