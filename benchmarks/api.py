@@ -20,7 +20,8 @@ from typing import Annotated
 import psycopg
 import typer
 
-from connectors.questdb.reader import Reader, pg_conninfo
+from connectors.questdb.pg_address import pg_conninfo
+from connectors.questdb.reader import Reader
 from market.calendar import Calendar
 from market.sessions import sessions_between
 from schemas.instants import MINUTE_NS, midnight_ns

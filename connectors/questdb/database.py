@@ -11,7 +11,8 @@ import psycopg
 import pyarrow as pa
 
 from connectors.questdb import wire
-from connectors.questdb.reader import Reader, pg_conninfo
+from connectors.questdb.pg_address import pg_conninfo
+from connectors.questdb.reader import Reader
 from connectors.questdb.sql import Sql
 from schemas.errors import UnavailableError
 from schemas.settings import Settings
