@@ -53,7 +53,8 @@ def _variant(recording: bytes, seed: int) -> dict[str, Any]:
 
 
 def _quotes_of(reply: dict[str, Any]) -> list[list[str]]:
-    return max((table.get("data", []) for table in reply["tables"]), key=len)
+    tables: list[list[list[str]]] = [table.get("data", []) for table in reply["tables"]]
+    return max(tables, key=len)
 
 
 def _zipper(reply: dict[str, Any]) -> Callable[[date], bytes]:
