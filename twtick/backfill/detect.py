@@ -18,19 +18,26 @@ def open_cases(ledger: Ledger, start_ns: int, end_ns: int, min_minutes: int) -> 
     _volume_gaps(ledger, looked_at)
     for minute_ns, bar in ledger.bars.items():
         if bar.status == "short" and minute_ns in looked_at:
-            _raise(ledger, new_case(ledger, "short", minute_ns, minute_ns + MINUTE_NS))
+            _raise(ledger, _new_case(ledger, "short", minute_ns, minute_ns + MINUTE_NS))
     for minute_ns, count in ledger.late_ticks.items():
         if minute_ns in looked_at:
-            case = new_case(ledger, "late", minute_ns, minute_ns + MINUTE_NS)
+            case = _new_case(ledger, "late", minute_ns, minute_ns + MINUTE_NS)
             _raise(ledger, replace(case, amount=count))
 
 
-def new_case(ledger: Ledger, kind: CaseKind, start_ns: int, end_ns: int) -> GapCase:
+def note_unsuspected(ledger: Ledger, mended: set[int]) -> None:
+    """A loss that nothing betrayed, such as a session's last trades, gets its case once mended."""
+    suspected = {ns for case in ledger.open_cases() for ns in minutes(case.ts_ns, case.end_ns)}
+    for run in _runs(minutes(ledger.session.start_ns, ledger.session.end_ns), mended - suspected):
+        ledger.put_case(_new_case(ledger, "audit", run[0], run[-1] + MINUTE_NS))
+
+
+def _new_case(ledger: Ledger, kind: CaseKind, start_ns: int, end_ns: int) -> GapCase:
     length = len(minutes(start_ns, end_ns))
     return GapCase(start_ns, ledger.symbol, kind, end_ns, length, ledger.now_ns, ledger.now_ns)
 
 
-def runs(in_order: Iterable[int], members: set[int]) -> Iterator[list[int]]:
+def _runs(in_order: Iterable[int], members: set[int]) -> Iterator[list[int]]:
     """The unbroken stretches of `in_order` that are all `members`."""
     return (list(run) for inside, run in groupby(in_order, members.__contains__) if inside)
 
@@ -52,14 +59,16 @@ def _of_kind(ledger: Ledger, kind: CaseKind) -> list[GapCase]:
 
 
 def _missing_runs(ledger: Ledger, looked_at: range, min_minutes: int) -> None:
-    long_runs = (run for run in runs(ledger.expected, {*ledger.holes()}) if len(run) >= min_minutes)
+    long_runs = (
+        run for run in _runs(ledger.expected, {*ledger.holes()}) if len(run) >= min_minutes
+    )
     known = _of_kind(ledger, "missing")
     covered = {ns for case in known for ns in minutes(case.ts_ns, case.end_ns)}
     fresh = {ns for run in long_runs for ns in run if ns in looked_at} - covered
     growing = {case.end_ns: case.ts_ns for case in known if case.is_open}
-    for run in runs(ledger.expected, fresh):
+    for run in _runs(ledger.expected, fresh):
         start_ns = growing.get(run[0], run[0])
-        _raise(ledger, new_case(ledger, "missing", start_ns, run[-1] + MINUTE_NS))
+        _raise(ledger, _new_case(ledger, "missing", start_ns, run[-1] + MINUTE_NS))
 
 
 def _gap_windows(ledger: Ledger, looked_at: range) -> None:
@@ -70,7 +79,7 @@ def _gap_windows(ledger: Ledger, looked_at: range) -> None:
         overlaps = max(start_ns, looked_at.start) < min(end_ns, looked_at.stop)
         if not overlaps or end_ns > ledger.ripe_ns:
             continue
-        case = replace(new_case(ledger, "window", start_ns, end_ns), reason=window.reason)
+        case = replace(_new_case(ledger, "window", start_ns, end_ns), reason=window.reason)
         if window.kind == "bidask":
             case = replace(case, kind="books", status="permanent", note="books_have_no_history")
         _raise(ledger, case)
@@ -95,4 +104,4 @@ def _volume_gaps(ledger: Ledger, looked_at: range) -> None:
                 case.ts_ns for case in known if start_ns <= case.ts_ns < case.end_ns <= end_ns
             )
             start_ns = max(within, default=start_ns)
-        _raise(ledger, replace(new_case(ledger, "volume_gap", start_ns, end_ns), amount=lots))
+        _raise(ledger, replace(_new_case(ledger, "volume_gap", start_ns, end_ns), amount=lots))

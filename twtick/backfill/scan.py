@@ -1,5 +1,6 @@
 """One scan: find the doubts, try the free evidence, then ask the vendor about the rest."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -15,9 +16,9 @@ from schemas.instants import floor_minute
 from schemas.tables import TICKS
 from twtick.backfill import settle
 from twtick.backfill.days import Progress, day_ranges, no_progress
-from twtick.backfill.detect import open_cases
+from twtick.backfill.detect import note_unsuspected, open_cases
 from twtick.backfill.history import History, SessionKbars
-from twtick.backfill.ledger import Ledger, ripe_until
+from twtick.backfill.ledger import Ledger, minutes, ripe_until
 from twtick.backfill.record import READ_TABLES, Record
 from twtick.backfill.stored_ticks import mend_from_stored_ticks, repairs_from
 
@@ -145,10 +146,12 @@ class Scanner:
             except (QuotaError, UnavailableError) as error:
                 problem = error
                 break
-        self._record.mend(
-            {ledger: kbars.repairs(_doubted(ledger)) for ledger, kbars in replies.items()}
-        )
+        offers = {ledger: kbars.repairs(_doubted(ledger)) for ledger, kbars in replies.items()}
+        mended: dict[str, set[int]] = defaultdict(set)
+        for bar in self._record.mend(offers):
+            mended[bar.symbol].add(bar.ts_ns)
         for ledger, kbars in replies.items():
+            note_unsuspected(ledger, mended[ledger.symbol])
             settle.settle_by_kbars(ledger, kbars)
         return problem
 
@@ -172,12 +175,7 @@ class Scanner:
                 reply = []
             except (QuotaError, UnavailableError):
                 break
-            wanted = {
-                ns
-                for case in due
-                for ns in settle.with_edges(case)
-                if ns not in ledger.bars or ledger.bars[ns].source == KBAR_SOURCE
-            }
+            wanted = {ns for case in due for ns in _to_refill(ledger, case)}
             ticks[ledger] = [tick for tick in reply if floor_minute(tick.ts_ns) in wanted]
             retry_ns = None if reply or ledger.is_long_over else ledger.next_close_ns
             for case in due:
@@ -189,6 +187,12 @@ class Scanner:
 def _doubted(ledger: Ledger) -> set[int]:
     around = (ns for case in ledger.open_cases() for ns in settle.with_edges(case))
     return set(filter(range(ledger.session.start_ns, ledger.ripe_ns).__contains__, around))
+
+
+def _to_refill(ledger: Ledger, case: GapCase) -> set[int]:
+    holes = set(minutes(case.ts_ns, case.end_ns)) - ledger.bars.keys()
+    around = filter(None, map(ledger.bars.get, settle.with_edges(case)))
+    return holes | {bar.ts_ns for bar in around if bar.source == KBAR_SOURCE}
 
 
 def _tally(

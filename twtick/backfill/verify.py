@@ -10,12 +10,12 @@ from market.sessions import Session
 from schemas.audit import COVERAGE_CHECKS, CoverageCheck
 from schemas.errors import UnavailableError
 from schemas.events import Bar
-from schemas.instants import MINUTE_NS, floor_minute
+from schemas.instants import floor_minute
 from schemas.tables import TICKS
 from twtick.backfill import settle
 from twtick.backfill.days import Progress, day_ranges, no_progress
-from twtick.backfill.detect import new_case, runs
-from twtick.backfill.ledger import Ledger, minutes
+from twtick.backfill.detect import note_unsuspected
+from twtick.backfill.ledger import Ledger
 from twtick.backfill.record import Record
 from twtick.backfill.references import NoReferenceError, OutOfScopeError, Sample, Sampler
 from twtick.backfill.runs import StoppedError
@@ -136,7 +136,7 @@ class Verifier:
             ):
                 ledger.check = check
                 kept.append(check)
-            _note_unsuspected(ledger, mended)
+            note_unsuspected(ledger, mended)
             settle.settle_for_free(ledger, rebuilt=False)
         record.mend({ledger: settle.no_longer_short(ledger) for ledger in samples})
         record.save_findings(samples)
@@ -176,10 +176,3 @@ def _judge(ledger: Ledger, sample: Sample, mended: int, differing: int) -> Cover
         differing_minutes=differing,
         checked_ns=ledger.now_ns,
     )
-
-
-def _note_unsuspected(ledger: Ledger, mended: set[int]) -> None:
-    """A loss that no scan could see, such as a session's last seconds, still gets its case."""
-    suspected = {ns for case in ledger.open_cases() for ns in settle.with_edges(case)}
-    for run in runs(minutes(ledger.session.start_ns, ledger.session.end_ns), mended - suspected):
-        ledger.put_case(new_case(ledger, "audit", run[0], run[-1] + MINUTE_NS))

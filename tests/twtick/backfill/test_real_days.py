@@ -106,10 +106,8 @@ def test_every_random_cut_is_found_and_repaired(desk, day, roots):
     assert (report.mismatches, report.unchecked, rescan.opened, rescan.still_open) == ([],) * 4
     lost, gaps = trades.drop(kept.index), servers.frame("gaps")
     for symbol, cases in gaps[gaps["status"] == "filled"].groupby("symbol"):
-        # A hole's case also answers for the partial bars at its edges.
-        edge = (cases["kind"] == "missing") * MINUTE
         rows = lost[lost["symbol"] == symbol]
-        spans = zip(cases["ts_ns"] - edge, cases["end_ns"] + edge, strict=True)
+        spans = zip(cases["ts_ns"], cases["end_ns"], strict=True)
         lost = lost.drop(rows.index.difference(without(rows, *spans).index))
     assert lost.empty
     assert servers.frame("coverage").groupby([*KEYS])["coverage_pct"].max().min() == 100

@@ -162,6 +162,20 @@ def test_kbars_prove_a_hole_between_them_at_once_and_a_last_one_after_the_next_c
     assert [*desk.servers.frame("coverage")["coverage_pct"]] == [100]
 
 
+def test_a_partial_last_bar_beside_a_tradeless_hole_gets_a_case_of_its_own(desk):
+    trades = steady_trades("08:45", "13:40")
+    desk.vendor.publish(trades)
+    desk.store(live_events(trades[:-1]))
+    desk.set_time("2026-07-02 06:00")
+
+    desk.scan()
+
+    assert desk.cases() == [
+        ("audit", "13:39", 1, "filled", "filled_from_kbars"),
+        ("missing", "13:40", 5, "confirmed", "tradeless_confirmed_by_kbars"),
+    ]
+
+
 def test_a_wholly_empty_session_is_unfillable_and_retried_every_six_hours(desk):
     desk.scan()
     assert desk.cases() == [("missing", "08:45", 300, "unfillable", "vendor_has_no_bars")]
