@@ -105,9 +105,8 @@ class Link(Struct):
             self.corrected[floor_minute(tick.ts_ns)] = True  # Only a rebuild changes a pinned bar.
 
     def _on_gap(self, at_ns: int, out: FeedOutput) -> None:
-        """It starts where the stream was last whole, unless it vouched for what it then lost."""
-        marked_ns = self.watermark_ns if self.watermark_ns < at_ns else 0
-        start_ns = max(self.last_event_ns, marked_ns) or floor_minute(at_ns)
+        """It starts at the last event, since a source may beat on, unaware of what it loses."""
+        start_ns = self.last_event_ns or min(self.watermark_ns or at_ns, floor_minute(at_ns))
         self._report_loss(min(start_ns, at_ns), at_ns, "snapshot", out)
 
     def _report_loss(self, start_ns: int, end_ns: int, reason: str, out: FeedOutput) -> None:

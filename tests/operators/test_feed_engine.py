@@ -140,6 +140,15 @@ def test_a_snapshot_opens_a_gap_and_leaves_the_bars_it_touches_short(rig):
     assert [status for _, status in rig.bars.values()] == ["ok", "short", "short", "ok"]
 
 
+def test_heartbeats_do_not_shorten_a_gap(rig):
+    rig.send("09:00:11", ALPHA, trade(1, "09:00:10"))
+    rig.beat("09:02:29", ALPHA)
+    rig.send("09:02:30", ALPHA, gap(2, "09:02:30"))
+
+    assert (at("09:00:10"), at("09:02:30.001"), "snapshot") in rig.gaps
+    assert rig.bars == {at("09:00"): (1, "short")}
+
+
 @pytest.mark.parametrize(
     "lose",
     [

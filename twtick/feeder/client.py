@@ -111,7 +111,7 @@ class Feeder:
     def snapshot(
         self, table: str, ts: Time, price: float | None, total_volume: int | None, gap: bool = False
     ) -> int:
-        """With `gap`, it says that ticks since the last event or heartbeat were lost."""
+        """With `gap`, it says that ticks since the table's last event were lost."""
         data = {"price": price, "total_volume": total_volume, "gap": gap}
         return self.send(table, "table.snapshot", ts, data)
 

@@ -71,6 +71,8 @@ class Delivery:
         self.lanes = {table: Lane() for table in outbox.last}
         self.beat_wanted = False
         self._source, self._agent = source, agent
+        # The highest numbers that may have left. A gateway past one has another's events.
+        self._offered = dict(outbox.last)
         self._welcome = Welcome("", {}, "")
         self._inflight: dict[int, int] = {}
         self._frame_id = 0
@@ -156,7 +158,7 @@ class Delivery:
 
     def _resume(self, table: str, seq: int) -> None:
         lane, number = self.lanes[table], seq - self.outbox.bases[table]
-        if number > self.outbox.last.get(table, 0):
+        if number > self._offered.get(table, 0):
             problem = f"the gateway is at seq {seq}, past this outbox; move the outbox away"
             lane.refusal, lane.retry_at = Nack("SEQ_CONFLICT", table, None, problem), inf
             log.error("%s: %s", table, problem)
@@ -183,6 +185,7 @@ class Delivery:
                     break
                 events.append(event)
                 self.lanes[table].sent = number
+            self._offered[table] = max(self._offered.get(table, 0), self.lanes[table].sent)
         if not events:
             return None
         self._frame_id += 1

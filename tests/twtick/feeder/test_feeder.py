@@ -163,3 +163,18 @@ def test_only_old_acknowledged_events_are_dropped_and_a_snapshot_stands_for_them
         {"gap": True},
     )
     assert (kept["prev"], kept["seq"]) == (3, 4)
+
+
+def test_a_resume_point_does_not_acknowledge_events_that_never_left(tmp_path):
+    outbox = Outbox(tmp_path / "outbox")
+    outbox.set_base("TXF", 0)
+    outbox.append("TXF", Entry("tick", at("09:00:01"), b"{}"), 0)
+    delivery = Delivery("alpha", "test", outbox)
+    for _ in range(4):
+        outbox.append("TXF", Entry("tick", at("09:00:02"), b"{}"), 0)
+
+    delivery.on_welcome(Welcome("", {"TXF": 3}, ""))
+    delivery.next_frame(1, 0)
+
+    assert delivery.lanes["TXF"].refusal.code == "SEQ_CONFLICT"
+    assert delivery.unacknowledged() == {"TXF": 5}
