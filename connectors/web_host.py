@@ -143,7 +143,7 @@ class WebHost:
                 stream=True,
             ) as response:
                 return response.status_code, self._read(response)
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:  # As from a garbled redirect.
             raise RefusedError(f"{type(error).__name__}: {_first_cause(error)}") from None
         finally:
             gap = random.uniform(*GAP_SECONDS) * self._manners.delay_scale

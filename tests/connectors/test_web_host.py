@@ -76,6 +76,14 @@ def test_redirects_are_followed_only_within_the_site(site):
         assert not other.asked
 
 
+@pytest.mark.parametrize("location", ["/\xa4\xa4", "//["])
+def test_a_garbled_redirect_is_a_refusal(site, location):
+    site.answer = lambda _: (302, b"", {"Location": location})
+    with pytest.raises(RefusedError):
+        ask(WebHost("site", Manners(site.url, 0)))
+    assert len(site.asked) == 5
+
+
 def test_a_reply_over_the_limit_is_refused(site, monkeypatch):
     monkeypatch.setattr(web_host, "MAX_REPLY_BYTES", 4)
     with pytest.raises(RefusedError, match="over the limit"):

@@ -107,14 +107,19 @@ class Fetcher:
         if all(outcome.rows is None for outcome in outcomes):
             self.archive.set_aside(source, reply)
             return outcomes
-        emptied = any(
-            outcome.entry.status is Status.EMPTY and outcome.dataset in job.had_rows
-            for outcome in outcomes
-        )
+        empty = {outcome.dataset for outcome in outcomes if outcome.entry.status is Status.EMPTY}
+        emptied = bool(empty and empty & {*job.had_rows, *self._with_cached_rows(job)})
         if emptied and (source.has_dropped(job.key, reply.fetched) or not self.refresh):
             raise NotPublishedError("no data, where there were rows; --refresh would drop them")
         self.archive.accept(source, reply, keep_old=emptied)
         return outcomes
+
+    def _with_cached_rows(self, job: Job) -> list[Dataset]:
+        """Progress may not know of them: it was lost, or another dataset fetched the reply."""
+        try:
+            return [outcome.dataset for outcome in self._from_cache(job) if outcome.rows]
+        except RefusedError:
+            return []
 
     def _absent(self, job: Job, note: str) -> list[Outcome]:
         """The site has nothing to give, so whatever it gave before stands."""

@@ -155,7 +155,8 @@ def _cache_serves(
     """Whether the archive holds a reply that is good enough, and that the files have not had."""
     if cached is None or (entry and cached <= entry.updated + _SAME_MOMENT_SECONDS):
         return False
-    return not source.is_open(key, cached) or schedule.now - cached < _FRESH_SECONDS
+    is_last_word = not source.is_open(key, cached) or source.has_dropped(key, schedule.now)
+    return is_last_word or schedule.now - cached < _FRESH_SECONDS
 
 
 def _one_request_for_the_newest(jobs: Iterable[Job]) -> list[Job]:

@@ -97,6 +97,18 @@ def test_a_correction_reaches_the_other_datasets_of_its_reply(home, site):
     assert ("up", 765) in home.rows("twse_breadth", "code, stocks")
 
 
+def test_no_data_for_one_dataset_does_not_cost_the_others_their_reply(home, site):
+    body = recorded("twse_mi_index/20230130.json")
+    site.script("2023-01-30", body, *[no_quotes()] * 5)
+    home.set_time("2023-01-30 22:00")
+    home.run("twse_daily", "2023-01-30")
+    home.set_time("2023-01-31 22:00")
+    home.run("twse_index", "2023-01-30")
+    archived = home.path / "raw/twse_daily/2023/2023-01-30.json.gz"
+    assert gzip.decompress(archived.read_bytes()) == body
+    assert home.progress("twse_index") == {"2023-01-30": "failed"}
+
+
 @pytest.mark.parametrize("kind", MISBEHAVIOURS)
 def test_a_refusal_is_never_cached_or_empty(home, site, kind):
     site.script(DAY, *[MISBEHAVIOURS[kind]()] * 7)

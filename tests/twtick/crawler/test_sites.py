@@ -170,6 +170,22 @@ def test_a_failed_request_for_holders_is_cleared_by_a_later_week(home, site):
     assert home.progress("tdcc_holders") == {"2024-W44": "done"}
 
 
+def test_an_archived_week_that_the_site_has_dropped_is_taken_from_the_archive(home, site):
+    home.set_time("2024-10-26 08:00")
+    site.answer = lambda _: holders()
+    home.run("tdcc_holders")
+    shutil.rmtree(home.path / "eod")
+    home.set_time("2024-11-03 08:00")
+    home.run("tdcc_holders", "2024-10-21")
+    assert (len(site.asked), home.progress("tdcc_holders", "rows")) == (1, {"2024-W43": 34})
+
+
+def test_dividends_are_not_asked_for_before_their_first_day(home, site):
+    site.answer = lambda _: recorded("twse_twt49u/nodata.json")
+    home.run("twse_dividends", "2003-05-01", "2003-07-01")
+    assert [asked.fields["startDate"] for asked in site.asked] == ["20030505", "20030601"]
+
+
 def fetch(home, day):
     return fetch_trade_file(home.path, day, base_url=home.site.url, delay_scale=0)
 

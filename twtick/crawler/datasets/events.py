@@ -13,6 +13,7 @@ from twtick.crawler.errors import WrongReplyError
 from twtick.crawler.layout import Column, Grid, Layout, with_columns
 from twtick.crawler.periods import MONTH, YEAR, Key, taipei_day
 
+_FIRST_DIVIDEND = date(2003, 5, 5)  # The site refuses a range that starts earlier.
 _KINDS = {"息": "dividend", "權": "rights", "權息": "both"}
 _DIVIDENDS = Layout(
     Column("date", DATE, "資料日期"),
@@ -40,7 +41,8 @@ _HOLIDAYS = Layout(
 
 
 def _ask_for_dividends(key: Key, today: date) -> Request:
-    dates = {"startDate": f"{key.start:%Y%m%d}", "endDate": f"{min(key.last, today):%Y%m%d}"}
+    first, last = max(key.start, _FIRST_DIVIDEND), min(key.last, today)
+    dates = {"startDate": f"{first:%Y%m%d}", "endDate": f"{last:%Y%m%d}"}
     return Request("/rwd/zh/exRight/TWT49U", dates | {"response": "json"})
 
 
@@ -58,7 +60,7 @@ _DIVIDEND_SOURCE = Source(
     "twse_dividends",
     json_reports.TWSE,
     "json",
-    date(2003, 5, 5),
+    _FIRST_DIVIDEND,
     _ask_for_dividends,
     _decode_dividends,
     cadence=MONTH,
