@@ -2,16 +2,20 @@
 
 from array import array
 from bisect import bisect_left
+from dataclasses import dataclass, fields
+from math import floor
+from operator import attrgetter
+from typing import Any
 
-from msgspec import Struct
-
-from schemas.events import BUYER_INITIATED, FILE_SOURCE, SELLER_INITIATED, Bar, Tick
+from schemas.events import BUYER_INITIATED, FILE_SOURCE, SELLER_INITIATED, Bar, BarStatus, Tick
 
 # Turnover is summed in whole millionths, so vwap does not depend on the order of arrival.
 _PRICE_SCALE = 1_000_000
 
 
-class BarBuilder(Struct, array_like=True, gc=False):
+# Not a msgspec struct, whose fields Python assigns to far more slowly.
+@dataclass(slots=True)
+class BarBuilder:
     """A tick's `position` packs its time within the minute and its seq into one sortable integer.
 
     Positions are the duplicate memory: 8 bytes for each tick that came in order, and a set for
@@ -28,7 +32,7 @@ class BarBuilder(Struct, array_like=True, gc=False):
     low: float
     close: float
     sided: bool
-    in_order: array  # type: ignore[type-arg]  # Not subscriptable before Python 3.12.
+    in_order: "array[int]"
     out_of_order: set[int] | None = None
     volume: int = 0
     turnover: int = 0
@@ -53,12 +57,25 @@ class BarBuilder(Struct, array_like=True, gc=False):
             price, price, price, price, sided, array("q"),
         )  # fmt: skip
 
+    def saved(self) -> tuple[Any, ...]:
+        """The fields in order, as a recovery snapshot holds them."""
+        return _field_values(self)
+
+    @classmethod
+    def restored(cls, saved: tuple[Any, ...]) -> "BarBuilder":
+        bar = cls(*saved)
+        bar.in_order = array("q", bar.in_order)
+        bar.out_of_order = set(bar.out_of_order) if bar.out_of_order else None
+        return bar
+
     def add(self, tick: Tick, position: int) -> bool:
         """Count a trade, unless it has been counted already."""
         price, volume = tick.price, tick.volume
         if position > self.last_position:
             self.in_order.append(position)
-            self.last_position, self.close, self.contract = position, price, tick.contract
+            self.last_position = position
+            self.close = price
+            self.contract = tick.contract
         elif not self._admit_out_of_order(position):
             return False
         elif position < self.first_position:
@@ -68,7 +85,7 @@ class BarBuilder(Struct, array_like=True, gc=False):
         elif price < self.low:
             self.low = price
         self.volume += volume
-        self.turnover += int(price * _PRICE_SCALE + 0.5) * volume
+        self.turnover += floor(price * _PRICE_SCALE + 0.5) * volume
         self.tick_count += 1
         if self.sided:
             self._add_side(tick.tick_type, volume)
@@ -96,24 +113,15 @@ class BarBuilder(Struct, array_like=True, gc=False):
         return True
 
     def build(self, source: str, volume_gap: int | None, known_ns: int, final: bool) -> Bar:
+        sides = (self.buy_volume, self.sell_volume) if self.sided else (None, None)
+        status: BarStatus = "short" if self.short else "flagged" if self.flagged else "ok"
+        # By position, in the order of Bar's fields: twenty keywords take twice as long.
         return Bar(
-            ts_ns=self.minute_ns,
-            symbol=self.symbol,
-            contract=self.contract,
-            source=source,
-            open=self.open,
-            high=self.high,
-            low=self.low,
-            close=self.close,
-            volume=self.volume,
-            vwap=self.turnover / (self.volume * _PRICE_SCALE),
-            tick_count=self.tick_count,
-            buy_volume=self.buy_volume if self.sided else None,
-            sell_volume=self.sell_volume if self.sided else None,
-            total_volume=self.total_volume,
-            volume_gap=volume_gap,
-            revision=self.revision,
-            status="short" if self.short else "flagged" if self.flagged else "ok",
-            known_ns=known_ns,
-            final=final,
-        )
+            self.minute_ns, self.symbol, self.contract, source,
+            self.open, self.high, self.low, self.close, self.volume,
+            self.turnover / (self.volume * _PRICE_SCALE), self.tick_count, sides[0], sides[1],
+            self.total_volume, volume_gap, self.revision, status, False, known_ns, final,
+        )  # fmt: skip
+
+
+_field_values = attrgetter(*(field.name for field in fields(BarBuilder)))

@@ -5,7 +5,6 @@ Its output depends on the sequence of events and their append times alone.
 
 from array import array
 from collections.abc import Iterable
-from typing import Any
 
 from msgspec import Raw, Struct, json
 
@@ -27,13 +26,9 @@ class _Snapshot(Struct):
     streams: Raw
 
 
-def _decode_positions(_: type, positions: Any) -> Any:
-    return array("q", positions)
-
-
 # JSON, because turnover can outgrow MessagePack's 64-bit integers.
 _encode = json.Encoder(enc_hook=array.tolist).encode
-_decode_streams = json.Decoder(list[StreamState], dec_hook=_decode_positions).decode
+_decode_streams = json.Decoder(list[StreamState]).decode
 
 
 def _first_at_or_after(times: list[int], limit_ms: int, start: int) -> int:

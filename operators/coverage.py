@@ -73,15 +73,7 @@ class CoverageCounter:
 
     def _row(self, tally: Tally, whole: bool) -> Coverage:
         return Coverage(
-            ts_ns=tally.start_ns,
-            symbol=tally.symbol,
-            source=self._source,
-            session=tally.kind,
-            expected_minutes=tally.expected_minutes,
-            stored_minutes=tally.stored_minutes,
-            ticks=tally.ticks,
-            dropped_late=tally.dropped_late,
-            duplicates=tally.duplicates,
-            simtrades=tally.simtrades,
-            whole=whole,
-        )
+            tally.start_ns, tally.symbol, self._source, tally.kind, tally.expected_minutes,
+            tally.stored_minutes, 0, tally.ticks,
+            tally.dropped_late, tally.duplicates, tally.simtrades, whole,
+        )  # fmt: skip

@@ -86,13 +86,14 @@ class Decoder(Generic[EventT]):
             events: list[EventT] = list(map(self._decode, values))
         except _DECODE_ERRORS:
             return None
-        latest_ns = (min(appended_ms) + MAX_AHEAD_MS) * MILLISECOND_NS
-        for event in events:
-            if event.ts_ns > latest_ns:
+        latest_ns, types = (min(appended_ms) + MAX_AHEAD_MS) * MILLISECOND_NS, self._types
+        untyped: list[Any] = events
+        for event in untyped:
+            kind = type(event)
+            sound = event.volume and event.price if kind is Tick else True
+            if not sound or event.ts_ns > latest_ns or kind not in types:
                 return None
-            if isinstance(event, Tick) and not (event.volume and event.price):
-                return None
-        return events if set(map(type, events)).issubset(self._types) else None
+        return events
 
     def _decode_one(self, raw: bytes, appended_ms: int) -> EventT | None:
         """None for a type that this topic's reader does not know."""

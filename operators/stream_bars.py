@@ -24,7 +24,7 @@ class StreamBars:
         self._watermark_ns = state.watermark_ns
         self._baselines, self._lost = state.baselines, state.lost
         self._minutes: dict[int, dict[str, BarBuilder]] = {}
-        for bar in state.bars:
+        for bar in map(BarBuilder.restored, state.bars):
             self._minutes.setdefault(bar.minute_ns, {})[bar.symbol] = bar
         self._set_horizons()
 
@@ -38,7 +38,7 @@ class StreamBars:
             watermark_ns=self._watermark_ns,
             heard_ms=self.heard_ms,
             silent=self.silent,
-            bars=[bar for bars in self._minutes.values() for bar in bars.values()],
+            bars=[bar.saved() for bars in self._minutes.values() for bar in bars.values()],
             baselines=self._baselines,
             tallies=list(self.coverage.tallies.values()),
             lost=self._lost,
@@ -46,7 +46,7 @@ class StreamBars:
 
     def feed(self, events: Events, start: int, end: int, out: Records) -> int:
         """Take events[start:end] while they are this stream's, and return where that stopped."""
-        name, source, store = self._name, self._source, out.ticks.append
+        name, source, stored = self._name, self._source, out.ticks
         # Neighbouring ticks often share their instant, and with it all of these.
         ts_ns = minute_ns = first_position = 0
         bars: dict[str, BarBuilder] | None = None
@@ -63,7 +63,7 @@ class StreamBars:
                 continue
             flagged = tick.status != "ok"
             if flagged and tick.status != "flagged":
-                store(tick)
+                stored.append(tick)
                 continue
             if tick.ts_ns != ts_ns:
                 ts_ns = tick.ts_ns
@@ -86,7 +86,7 @@ class StreamBars:
                 if not bar.add(tick, position):
                     self._on_repeat(tick, out)
                     continue
-                store(tick)
+                stored.append(tick)
                 if flagged:
                     bar.flagged = True
                 if closed:

@@ -1,8 +1,9 @@
 """What a recovery snapshot holds of one stream. Changing a field changes its format."""
 
+from typing import Any
+
 from msgspec import Struct
 
-from operators.bar_builder import BarBuilder
 from operators.coverage import Tally
 
 
@@ -22,7 +23,7 @@ class StreamState(Struct):
     watermark_ns: int = 0
     heard_ms: int = 0
     silent: bool = False
-    bars: list[BarBuilder] = []
+    bars: list[tuple[Any, ...]] = []  # Each is `BarBuilder.saved()`.
     baselines: dict[str, Baseline] = {}
     tallies: list[Tally] = []
     lost: list[tuple[int, int]] = []  # First and last minutes in which ticks went missing.

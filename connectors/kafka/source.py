@@ -18,6 +18,7 @@ from schemas.batches import Polled
 
 BATCH_SIZE = 1000  # Small enough to stay in the processor's cache from source to sink.
 QUIET_AFTER_SECONDS = 0.1
+_FEW_MESSAGES = 64
 _BUSY_POLL = timedelta(milliseconds=2)
 _IDLE_POLL = timedelta(milliseconds=20)
 
@@ -26,9 +27,23 @@ _CONSUMER_CONFIG = {
     "enable.auto.offset.store": False,
     "auto.offset.reset": "error",
     "fetch.queue.backoff.ms": 10,
+    # Fetching far ahead only fills memory with messages that have gone cold when they are read.
+    "queued.min.messages": 5000,
     "queued.max.messages.kbytes": 16_384,
+    "max.partition.fetch.bytes": 131_072,
     "topic.metadata.refresh.interval.ms": 10_000,
 }
+
+
+def _append_times(messages: list[Message]) -> list[int]:
+    """Messages that were produced together share their time, so halving finds it quickly."""
+    first, last = messages[0].timestamp()[1], messages[-1].timestamp()[1]
+    if first == last:
+        return [first] * len(messages)
+    if len(messages) < _FEW_MESSAGES:
+        return [message.timestamp()[1] for message in messages]
+    half = len(messages) // 2
+    return _append_times(messages[:half]) + _append_times(messages[half:])
 
 
 class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
@@ -107,7 +122,7 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         offsets: Sequence[int] = range(first, last + 1)
         if len(offsets) != len(messages):
             offsets = [message.offset() or 0 for message in messages]
-        appended_ms = [message.timestamp()[1] for message in messages]
+        appended_ms = _append_times(messages)
         values = [message.value() or b"" for message in messages]
         self._position.advance(last + 1, values, appended_ms[-1])
         self._last_data_at, self._read_up_to = time.monotonic(), appended_ms[-1] / 1000

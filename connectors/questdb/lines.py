@@ -1,9 +1,10 @@
 """Rows as QuestDB's line protocol.
 
 The client library writes and escapes every name and text. For ticks and bars it is asked only for
-the start of a line, which many rows share: adding their numbers here takes a fifth of the time.
+the start of a line, which many rows share: adding their numbers here is several times faster.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -16,12 +17,15 @@ from schemas.tables import RowT, Table
 
 _PROTOCOL_VERSION = 2  # The first with nanoseconds.
 _MAX_REMEMBERED = 50_000
+_NAMES = ("symbol", "contract", "source", "status")
+_FIELD = re.compile(r"(\w+)=((?:\\.|[^, ])*)")
+_ESCAPED = re.compile(r"\\(.)")
 
 KeyT = TypeVar("KeyT")
 
 
 class _Texts(dict[KeyT, str], Generic[KeyT]):
-    """A bounded cache whose hits cost no call, unlike `lru_cache`."""
+    """A bounded cache. `get` is the quickest way to a hit, and indexing fills a miss."""
 
     def __init__(self, make: Callable[[KeyT], str]) -> None:
         self._make = make
@@ -33,13 +37,25 @@ class _Texts(dict[KeyT, str], Generic[KeyT]):
         return text
 
 
+def tick_of(line: str) -> Tick:
+    """The tick that a line was made from. A line has no stream, so the source stands in."""
+    fields: dict[str, Any] = {"ts_ns": int(line.rpartition(" ")[2]), "tick_type": None}
+    for name, text in _FIELD.findall(line):
+        if name in _NAMES:
+            fields[name] = _ESCAPED.sub(r"\1", text)
+        elif name == "simtrade":
+            fields[name] = text == "t"
+        else:
+            fields[name] = int(text[:-1]) if text.endswith("i") else float(text)
+    return Tick(**fields, stream=fields["source"])
+
+
 class LineEncoder:
     def __init__(self) -> None:
         # With its version pinned, a sender hands out buffers without connecting to anything.
         with Sender(Protocol.Http, LOOPBACK, 0, protocol_version=_PROTOCOL_VERSION) as sender:
             self._buffer = sender.new_buffer()
-        # Apart, because 1 and 1.0 are one key.
-        self._counts: _Texts[int] = _Texts(str)
+        self._counts: _Texts[int] = _Texts("{}i".format)
         self._prices: _Texts[float] = _Texts(str)
         self._tick_starts: _Texts[tuple[Any, ...]] = _Texts(self._tick_start)
         self._bar_starts: _Texts[tuple[Any, ...]] = _Texts(self._bar_start)
@@ -47,7 +63,7 @@ class LineEncoder:
     def encode(self, table: Table[RowT], rows: Sequence[RowT]) -> bytes:
         untyped: Sequence[Any] = rows
         if table.name == tables.TICKS.name:
-            return "".join(self._tick_lines(untyped)).encode()
+            return "".join(self._tick_pieces(untyped)).encode()
         if table.row_type is Bar:
             with_known = "known_ns" not in table.unstored
             return "".join(self._bar_lines(table.name, untyped, with_known)).encode()
@@ -62,26 +78,40 @@ class LineEncoder:
         return bytes(self._buffer).decode().removesuffix("\n")
 
     def _tick_start(self, key: tuple[Any, ...]) -> str:
-        symbols = dict(zip(("symbol", "contract", "source", "status"), key, strict=False))
+        symbols = dict(zip(_NAMES, key, strict=False))
         columns = dict(zip(("simtrade", "tick_type", "rev"), key[4:], strict=True))
-        return self._start(tables.TICKS.name, symbols, columns)
+        return self._start(tables.TICKS.name, symbols, columns) + ",price="
 
     def _bar_start(self, key: tuple[Any, ...]) -> str:
         table, *names, pinned = key
-        symbols = dict(zip(("symbol", "contract", "source", "status"), names, strict=True))
+        symbols = dict(zip(_NAMES, names, strict=True))
         return self._start(table, symbols, {"pinned": pinned})
 
-    def _tick_lines(self, ticks: Sequence[Tick]) -> list[str]:
-        starts, count, price = self._tick_starts, self._counts, self._prices
-        return [
-            f"{starts[t.symbol, t.contract, t.source, t.status, t.simtrade, t.tick_type, t.rev]}"
-            f",seq={count[t.seq]}i,price={price[t.price]},volume={count[t.volume]}i"
-            f"{'' if t.recv_ns is None else f',recv_ns={t.recv_ns}i'}"
-            f"{'' if t.total_volume is None else f',total_volume={t.total_volume}i'}"
-            f"{'' if t.underlying_price is None else f',underlying_price={t.underlying_price}'}"
-            f" {t.ts_ns}\n"
-            for t in ticks
-        ]
+    def _tick_pieces(self, ticks: Sequence[Tick]) -> list[str]:
+        starts, prices, counts = self._tick_starts, self._prices, self._counts
+        known_start, known_price, known_count = starts.get, prices.get, counts.get
+        pieces: list[str] = []
+        ts_ns, ending = -1, ""
+        for t in ticks:
+            key = t.symbol, t.contract, t.source, t.status, t.simtrade, t.tick_type, t.rev
+            pieces += (
+                known_start(key) or starts[key],
+                known_price(t.price) or prices[t.price],
+                ",volume=",
+                known_count(t.volume) or counts[t.volume],
+                ",seq=",
+                known_count(t.seq) or counts[t.seq],
+            )
+            if t.recv_ns is not None:
+                pieces.append(f",recv_ns={t.recv_ns}i")
+            if t.total_volume is not None:
+                pieces.append(f",total_volume={t.total_volume}i")
+            if t.underlying_price is not None:
+                pieces += ",underlying_price=", prices[t.underlying_price]
+            if t.ts_ns != ts_ns:
+                ts_ns, ending = t.ts_ns, f" {t.ts_ns}\n"
+            pieces.append(ending)
+        return pieces
 
     def _bar_lines(self, table: str, bars: Sequence[Bar], with_known: bool) -> list[str]:
         starts, price = self._bar_starts, self._prices

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import Generic, NamedTuple
 
-from msgspec import msgpack
 from questdb import QuestDBError
 
 from connectors.questdb.http import HttpPort
-from connectors.questdb.lines import LineEncoder
+from connectors.questdb.lines import LineEncoder, tick_of
 from schemas.errors import UnavailableError
 from schemas.events import Tick
 from schemas.settings import Settings
@@ -44,7 +43,6 @@ class TickBuffer:
     def __init__(self) -> None:
         self.lines: list[bytes] = []
         self._encoder = LineEncoder()
-        self._packed: list[bytes] = []
         self._count = 0
 
     def __len__(self) -> int:
@@ -53,14 +51,13 @@ class TickBuffer:
     def add(self, ticks: Sequence[Tick]) -> None:
         if ticks:
             self.lines.append(self._encoder.encode(TICKS, ticks))
-            self._packed.append(msgpack.encode(ticks))
             self._count += len(ticks)
 
     def ticks(self) -> list[Tick]:
-        return [tick for part in self._packed for tick in msgpack.decode(part, type=list[Tick])]
+        return [tick_of(line.decode()) for part in self.lines for line in part.splitlines()]
 
     def clear(self) -> None:
-        self.lines, self._packed, self._count = [], [], 0
+        self.lines, self._count = [], 0
 
 
 class Writer:

@@ -14,6 +14,8 @@ def main(message_count: int) -> None:
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
             "fetch.queue.backoff.ms": 10,
+            "queued.min.messages": 5000,
+            "max.partition.fetch.bytes": 131_072,
         }
     )
     consumer.assign(

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from connectors.questdb.pg_address import pg_conninfo
 from connectors.questdb.store import Store
+from connectors.questdb.writer import TickBuffer
 from schemas import tables
 from schemas.batches import Records
 from schemas.errors import UnavailableError
@@ -29,8 +30,11 @@ def test_every_field_of_a_tick_comes_back(servers):
         tick("08:46", 0.1 + 0.2, 0, simtrade=True, underlying_price=21987.65, tick_type=None),
         tick("08:47", 1, 1, seq=1, rev=3, status="void", symbol=AWKWARD_NAME, source="a\\"),
     ]
-    servers.store.save(Records(ticks=ticks))
+    buffer = TickBuffer()
+    buffer.add(ticks)
+    servers.store.save(Records(), buffer)
     assert stored(servers, tables.TICKS, stream="one") == ticks
+    assert buffer.ticks() == [replace(each, stream=each.source) for each in ticks]
 
 
 def test_every_field_of_a_bar_comes_back(servers):
@@ -55,11 +59,13 @@ def test_a_book_fills_as_many_levels_as_it_has(servers):
 
 
 def test_a_refused_row_does_not_take_the_others_with_it(servers):
-    ticks = [tick(at("09:00") + number) for number in range(9)]
+    ticks = [tick(at("09:00") + number, stream="shioaji") for number in range(9)]
     ticks[4] = replace(ticks[4], seq=2**40)
-    outcome = servers.store.save(Records(ticks=ticks))
+    buffer = TickBuffer()
+    buffer.add(ticks)
+    outcome = servers.store.save(Records(), buffer)
     assert [(table, refusal.row) for table, refusal in outcome.refused] == [("ticks", ticks[4])]
-    assert stored(servers, tables.TICKS, stream="one") == ticks[:4] + ticks[5:]
+    assert stored(servers, tables.TICKS, stream="shioaji") == ticks[:4] + ticks[5:]
 
 
 def test_a_missing_table_is_an_outage_and_not_a_bad_row(servers):
