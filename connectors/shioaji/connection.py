@@ -100,7 +100,8 @@ class Connection:
         ingest_metrics.LOGINS.labels("ok").inc()
         now = self.logged_in_at = self._clock.read()
         kinds, health = kinds_of(self._settings), self._health
-        link = Link(account, kinds, self._inbox, self._gate, self._intake, health, self._clock)
+        parts = self._inbox, self._gate, self._intake, health, self._clock
+        link = Link(account, self._schedule, kinds, *parts)
         self._login = _Login(link, Planner(account, self._schedule, health), now)
         self._watchdog.logged_in(now)
         self._replan(self._login, now)

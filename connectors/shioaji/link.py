@@ -12,6 +12,7 @@ from connectors.shioaji.errors import ShioajiError
 from connectors.shioaji.gate import Gate, Subscription
 from connectors.shioaji.inbox import Inbox
 from connectors.shioaji.intake import Intake
+from connectors.shioaji.schedule import Schedule
 from connectors.shioaji.sdk import load_sdk
 from schemas.instants import SECOND_NS
 from schemas.live import CodeTable, Kind
@@ -19,7 +20,7 @@ from schemas.live import CodeTable, Kind
 DOWN, CONNECT_FAILED, REJECTED, RECONNECTING, RECONNECTED, ACCEPTED = 1, 2, 4, 12, 13, 16
 _KINDS_BY_TOPIC: dict[str, Kind] = {"TIC": "ticks", "QUO": "bidask"}
 # A connection dies some time before the SDK notices, and its streams are not in step.
-_LONGEST_UNNOTICED_NS = 60 * SECOND_NS
+_UNNOTICED_NS = 60 * SECOND_NS
 _OUT_OF_STEP_NS = SECOND_NS
 
 log = logging.getLogger("twtick")
@@ -59,6 +60,7 @@ class Link:
     def __init__(
         self,
         account: Account,
+        schedule: Schedule,
         kinds: tuple[Kind, ...],
         inbox: Inbox,
         gate: Gate,
@@ -71,7 +73,8 @@ class Link:
         self.reconnecting_since_ns: int | None = None
         self.reconnected = False
         self._kinds, self._inbox, self._gate, self._intake = kinds, inbox, gate, intake
-        self._health, self._clock = health, clock
+        self._schedule, self._health, self._clock = schedule, health, clock
+        self._began_ns = clock.wall_ns()
         self._handles: dict[str, Any] = {}
         self._attached = self._retired = False
         self._lock = threading.Lock()
@@ -126,9 +129,10 @@ class Link:
             self._gate.shut(since_ns, reason)
 
     def last_sure_ns(self) -> int:
-        """When the connection was last known to work."""
+        """When the connection was last known to work. In trading hours, silence never shows it."""
         now_ns = self._clock.wall_ns()
-        heard_ns = max(self._intake.newest_ns, now_ns - _LONGEST_UNNOTICED_NS)
+        due_since_ns = max(self._schedule.open_since(now_ns) or now_ns, self._began_ns)
+        heard_ns = max(self._intake.newest_ns, min(due_since_ns, now_ns - _UNNOTICED_NS))
         return min(heard_ns, now_ns) - _OUT_OF_STEP_NS
 
     def _attach(self) -> None:

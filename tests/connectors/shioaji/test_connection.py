@@ -104,6 +104,22 @@ def test_a_session_that_goes_down_stops_marks_and_is_replaced(how):
     assert rig.gaps() == [("disconnected", at("09:00:09"), at("09:00:17"), "TXFR1")]
 
 
+@pytest.mark.parametrize(
+    ("last_heard", "noticed", "start"),
+    [("09:00:10", "09:02:00", "09:00:09"), ("13:44:50", "15:01:50", "14:59:59")],
+)
+def test_a_death_noticed_late_is_a_gap_from_the_last_message_or_the_open(
+    last_heard, noticed, start
+):
+    rig = Rig(last_heard).step()
+    rig.trade()
+
+    rig.go_to(noticed).vendor.api.session_down()
+    rig.wait(2)
+
+    assert min(gap[:2] for gap in rig.gaps("bidask")) == ("disconnected", at(start))
+
+
 def test_the_sdks_own_reconnection_is_a_gap_and_subscribes_again():
     rig = Rig().step()
     rig.go_to("09:00:10").trade()
