@@ -58,7 +58,7 @@ def fetch(connection: socket.socket, query: Sql) -> pa.Table:
                 problem = _error_message(body)
             ready = kind == _READY
         if len(rows) or ready:
-            batches.append(_decode(data, rows, columns))
+            batches.append(_decode_alike(data, rows, columns) or _decode(data, rows, columns))
         # Keep the unfinished message, and make room for it however long it is.
         rest, size = data[used:size], size - used
         if 2 * size > len(data):
@@ -167,6 +167,33 @@ def _decode(data: bytearray, rows: Places, columns: Columns) -> pa.RecordBatch:
             arrays.append(pa.array(_numbers(data, _NUMBERS[oid], starts), mask=mask))
         else:
             arrays.append(_texts(data, starts, ends, mask))
+    return pa.record_batch(arrays, [name for name, _ in columns])
+
+
+def _decode_alike(data: bytearray, rows: Places, columns: Columns) -> pa.RecordBatch | None:
+    """Where each column's cells have one length, as is usual, a column is a strided copy."""
+    count, steps = len(rows), np.diff(rows)
+    if count < _STREAK_ROWS or (steps != steps[0]).any():
+        return None
+
+    def cells(dtype: np.dtype[Any] | str, start: int) -> NDArray[Any]:
+        return np.ndarray(count, dtype, data, start, (steps[0],)).copy()
+
+    at, arrays = int(rows[0]) + _HEADER.size + 2, []
+    for _, oid in columns:
+        lengths = cells(_LENGTH, at)
+        if (lengths != lengths[0]).any():
+            return None
+        length, at = int(lengths[0].byteswap()), at + _LENGTH.itemsize
+        if length < 0:
+            arrays.append(pa.nulls(count, arrow_type(oid)))
+        elif oid in _NUMBERS:
+            arrays.append(pa.array(cells(_NUMBERS[oid], at).byteswap(inplace=True)))
+        else:
+            edges = np.arange(count + 1, dtype=np.int32) * length
+            buffers = [None, pa.py_buffer(edges), pa.py_buffer(cells(f"V{length or 1}", at))]
+            arrays.append(pa.Array.from_buffers(pa.string(), count, buffers))
+        at += max(length, 0)
     return pa.record_batch(arrays, [name for name, _ in columns])
 
 

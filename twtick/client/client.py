@@ -7,13 +7,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import pyarrow as pa
-
 from schemas.errors import InputError, UnavailableError
 from schemas.instants import to_datetime
 from schemas.settings.api import ApiSettings
 from twtick.client.resuming import SentBars
-from twtick.client.rows import GapWarning, Rows
+from twtick.client.rows import GapWarning, Rows, read_arrow
 from twtick.client.transport import Transport
 
 When = str | date | int | None
@@ -194,7 +192,7 @@ class Client:
         parameters = {"symbol": symbol, "start": start, "end": end, "format": "arrow", **options}
         with self._transport.get(kind, parameters) as (headers, chunks):
             _warn_of_doubts(headers, symbol)
-            return Rows(pa.ipc.open_stream(b"".join(chunks)).read_all())
+            return Rows(read_arrow(chunks))
 
 
 def _warn_of_doubts(headers: Mapping[str, str], symbol: object) -> None:

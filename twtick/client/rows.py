@@ -1,6 +1,8 @@
 """What a query returns."""
 
+import io
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,30 @@ if TYPE_CHECKING:
 
 class GapWarning(UserWarning):
     """The range has gaps that are not yet repaired or explained."""
+
+
+class _Inlet(io.RawIOBase):
+    """A file that reads from chunks as they arrive."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, room: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        count = min(len(room), len(rest))
+        room[:count], self._rest = rest[:count], rest[count:]
+        return count
+
+
+def read_arrow(chunks: Iterator[bytes]) -> pa.Table:
+    """Decodes while the reply arrives, so that it is never held twice."""
+    file = io.BufferedReader(_Inlet(chunks))
+    table = pa.ipc.open_stream(file).read_all()
+    file.read()  # To the reply's end, which frees the connection for the next request.
+    return table
 
 
 @dataclass(frozen=True, repr=False)

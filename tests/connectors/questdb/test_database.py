@@ -33,6 +33,22 @@ def test_columns_equal_what_the_driver_reads(database, module_servers, count):
     assert database.table(query).equals(expected)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "x % 2 = 0 AS b, x::int AS i, x / 7.0 AS d, NULL::long AS n, NULL::varchar AS v, '' AS e",
+        "concat('台', x + 1000) AS t, x::short AS s",
+        # Rows of one length whose cells differ in length.
+        "CASE WHEN x % 2 = 0 THEN x END AS even, CASE WHEN x % 2 = 1 THEN x END AS odd",
+    ],
+)
+def test_rows_of_one_length_equal_what_the_driver_reads(database, module_servers, cells):
+    query = Sql(f"SELECT {cells} FROM long_sequence(500)")
+
+    with psycopg.connect(pg_conninfo(module_servers.settings), autocommit=True) as connection:
+        assert database.table(query).equals(through_driver(connection, query))
+
+
 def test_long_runs_of_like_rows_and_rows_longer_than_a_chunk(database):
     runs = "SELECT CASE WHEN x % 999 > 0 THEN x END AS n FROM long_sequence(150000)"
     wide = "SELECT rpad('', 1000000, 'a') AS a, rpad('', 1000000, 'b') AS b FROM long_sequence(3)"
