@@ -31,8 +31,12 @@ class SentBars:
         if reread or event["revision"] <= self._revisions.get((event["symbol"], ts_ns), -1):
             return False
         self._revisions[event["symbol"], ts_ns] = event["revision"]
-        if self._live and ts_ns > self._forgotten_before_ns + 2 * _REREAD_NS:
-            self._forget_before(ts_ns - _REREAD_NS)
+        # Reopening before the first bar would send unasked ones, and after the stamp of the
+        # present bar of `tf` would skip the rest of it.
+        needed_ns = min(ts_ns - _REREAD_NS, event["tf_ns"])
+        kept_ns = self._forgotten_before_ns or self._first_bar_ns
+        if self._live and needed_ns > kept_ns + _REREAD_NS:
+            self._forget_before(needed_ns)
         return True
 
     def resume(self, asked_start: object) -> object:
