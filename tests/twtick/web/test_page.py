@@ -129,6 +129,17 @@ def test_a_forming_bar_and_a_repair_can_be_watched(api, page):
     expect(page.locator("footer")).to_contain_text("repaired 1")
 
 
+def test_simulated_prices_are_labelled_at_any_timeframe_and_real_ones_are_not(api, page):
+    api.save_bars([bar("09:00", symbol="2330", source="simulated")])
+    page.goto(f"{api.url}/#/chart?symbol=2330&tf=1h")
+
+    expect(page.get_by_text("SIMULATED")).to_be_visible()
+    page.get_by_role("button", name="繁體中文").click()
+    expect(page.get_by_text("模擬行情")).to_be_visible()
+    page.get_by_label("商品").select_option("TXFR1")
+    expect(page.get_by_text("模擬行情")).to_be_hidden()
+
+
 def test_status_in_chinese_behind_a_token(api, page):
     api.servers.publish([dead_letter(at("09:00"), "malformed", MARKUP, Origin(), b"{")], topics.DLQ)
     with serving(api.servers, api_token="s3cret/+=") as guarded:

@@ -1,6 +1,6 @@
 // Shows the view that the address names: #/chart, #/coverage or #/status.
 
-import { NeedsToken, pause, rows, showProblem } from "./api.js";
+import { NeedsToken, pause, repeat, rows, showProblem } from "./api.js";
 import { showChart } from "./chart.js";
 import { showCoverage } from "./coverage.js";
 import { el, fill, link } from "./dom.js";
@@ -13,6 +13,8 @@ const VIEWS = {
   status: ["Status", showStatus],
 };
 const RETRY_MS = 3000;
+const SOURCE_CHECK_MS = 10000;
+const simulatedLabel = document.getElementById("simulated");
 const main = document.querySelector("main");
 const languageButton = document.getElementById("language");
 let current = new AbortController();
@@ -22,6 +24,13 @@ async function storedSymbols(signal) {
   const usual = ["TMFR1", "MXFR1", "TXFR1"];
   const rank = ({ symbol }) => 2 + usual.indexOf(symbol) + Number(symbol.endsWith("R1"));
   return (await rows("symbols", {}, signal)).sort((a, b) => rank(b) - rank(a));
+}
+
+/** Made-up prices must not pass for real ones. Only one-minute bars name their source. */
+async function labelSimulated(asked, symbols, signal) {
+  const { symbol } = symbols.find((each) => each.symbol === asked.symbol) ?? symbols[0];
+  const minutes = await rows("bars", { symbol, end: asked.end, last: 30 }, signal);
+  simulatedLabel.hidden = !minutes.some((bar) => bar.source === "simulated");
 }
 
 function askForToken() {
@@ -40,6 +49,7 @@ function askForToken() {
 function drawHeader(shown) {
   document.documentElement.lang = language();
   languageButton.textContent = language() === "en" ? "繁體中文" : "English";
+  simulatedLabel.textContent = t("SIMULATED: not real prices");
   const tab = ([name, [title]]) =>
     el("a", { href: link(name, {}), "aria-current": name === shown && "page" }, t(title));
   fill(document.querySelector("nav"), Object.entries(VIEWS).map(tab));
@@ -61,6 +71,7 @@ async function route() {
       fill(main, el("p", { class: "notice" }, advice));
     } else {
       const asked = Object.fromEntries(new URLSearchParams(query));
+      if (symbols) repeat(() => labelSimulated(asked, symbols, signal), SOURCE_CHECK_MS, signal);
       return await VIEWS[name][1](main, { asked, symbols, signal });
     }
   } catch (error) {

@@ -7,6 +7,7 @@ export const CHINESE = {
   Open: "開啟",
   Close: "關閉",
   None: "無",
+  "SIMULATED: not real prices": "模擬行情：非真實價格",
   "The server is not answering.": "伺服器沒有回應。",
   "That token was refused.": "權杖不正確。",
   "This server needs its API_TOKEN.": "此伺服器需要 API_TOKEN。",
