@@ -9,7 +9,7 @@ from typing import Any
 from prometheus_client import Counter
 
 from connectors.shioaji.account import Account
-from connectors.shioaji.errors import ShioajiError
+from connectors.shioaji.errors import ShioajiError, WrongContractError
 from connectors.shioaji.history_budget import Call, CallBudget, QuotaError
 from connectors.shioaji.history_rows import history_ticks, kbar_bars
 from connectors.shioaji.sdk import ApiFactory, real_api
@@ -104,7 +104,7 @@ class ShioajiHistory:
         except ShioajiError as error:
             if error.kind == _QUOTA_SPENT:
                 raise QuotaError("Shioaji says that today's traffic quota is spent") from None
-            if error.status == HTTPStatus.BAD_REQUEST:
+            if error.status == HTTPStatus.BAD_REQUEST or isinstance(error, WrongContractError):
                 raise UnlistedError(str(error)) from None
             self._leave_alone(error.wait_seconds)
             raise

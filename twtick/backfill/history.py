@@ -31,7 +31,7 @@ class SessionKbars:
         session = ledger.session
         reach = range(session.reach_start_ns, min(session.reach_end_ns, ledger.ripe_ns))
         near = [bar for bar in reply if bar.ts_ns in reach]
-        self.bars = {bar.ts_ns: bar for bar in near if self._belongs(bar.ts_ns)}
+        self.bars = {bar.ts_ns: bar for bar in near if self._belongs(bar)}
         self.outside = [bar for bar in near if bar.ts_ns not in self.bars]
         self._split_closing_print()
         self._between = range(min(self.bars, default=0), max(self.bars, default=0) + 1)
@@ -57,13 +57,15 @@ class SessionKbars:
             return False
         return minute_ns in self._between or (self._ledger.is_long_over and not self.half_published)
 
-    def _belongs(self, minute_ns: int) -> bool:
+    def _belongs(self, bar: Bar) -> bool:
         ledger, session = self._ledger, self._ledger.session
-        if session.expects(minute_ns) or minute_ns in ledger.bars:
+        if session.expects(bar.ts_ns):
             return True
+        stored = ledger.bars.get(bar.ts_ns)
         # After an expiry's 13:30 close, an alias's kbars may already be the next month's.
-        rolled = session.window == LAST_DAY and parse_alias(ledger.symbol) is not None
-        return minute_ns == session.end_ns - MINUTE_NS and not rolled
+        if session.window == LAST_DAY and parse_alias(ledger.symbol):
+            return stored is not None and (stored.close, stored.volume) == (bar.close, bar.volume)
+        return stored is not None or bar.ts_ns == session.end_ns - MINUTE_NS
 
     def _split_closing_print(self) -> None:
         """The vendor may count a trade at the close in the minute before, where we do not."""

@@ -85,7 +85,7 @@ class Loop:
             self._watched_since = dict.fromkeys(self._symbols, self._began_ns) | firsts
         is_audit_due = now_ns >= self._next_audit_ns
         if is_audit_due:  # Late ticks, gap windows and imports can come days after their minutes.
-            self._scan_from_ns = min(self._scan_from_ns, now_ns - self._lookback_ns)
+            self._scan_from_ns = min(self._scan_from_ns, self._lookback_from(now_ns))
         self._scan(self._scan_from_ns, now_ns, self._symbols)
         for day in self._days_to_revisit(now_ns):
             self._scan(*day_range(day), symbols=())
@@ -97,6 +97,11 @@ class Loop:
             self._audit(now_ns)
             self._next_audit_ns = now_ns + _AUDIT_INTERVAL_NS
         self._measure(now_ns)
+
+    def _lookback_from(self, now_ns: int) -> int:
+        """A holiday's eve cannot be verified until trading resumes, however long that takes."""
+        eve = self._record.calendar.previous_trading_day(trading_date(now_ns))
+        return min(now_ns - self._lookback_ns, day_start_ns(eve))
 
     def _scan(self, start_ns: int, end_ns: int, symbols: Sequence[str]) -> None:
         began_ns = self._record.clock()
@@ -138,7 +143,7 @@ class Loop:
     def _audit(self, now_ns: int) -> None:
         record = self._record
         files = [DownloadedFiles(record, self._fetch_file).sample] if self._fetch_file else []
-        span = now_ns - self._lookback_ns, day_start_ns(trading_date(now_ns))
+        span = self._lookback_from(now_ns), day_start_ns(trading_date(now_ns))
         for start_ns, end_ns in day_ranges(record.calendar, *span, self._progressed):
             ledgers = self._unverified(start_ns, end_ns)
             if not ledgers:
@@ -146,7 +151,8 @@ class Loop:
             verifier = Verifier(record, [*files, self._sample_kbars])
             try:
                 with logged(record, "verify", REQUESTED_BY, span=(start_ns, end_ns)) as run:
-                    verifier.check(ledgers)
+                    # A vendor's refusal ends the check, and futures need only the file.
+                    verifier.check(sorted(ledgers, key=is_future, reverse=True))
                     run.detail = str(verifier.report)
             except StoppedError as error:
                 self._health.alert("quota", f"The audit is put off: {error}")
@@ -206,5 +212,5 @@ class Loop:
         counts = dict(reader.query(f"SELECT status, count() FROM gaps WHERE {OPEN_CASE_SQL}"))
         for status in OPEN_STATUSES:
             metrics.OPEN_CASES.labels(status).set(counts.get(status, 0))
-        recent = f"{time_range(now_ns - self._lookback_ns, now_ns)} AND status = 'mismatch'"
+        recent = f"{time_range(self._lookback_from(now_ns), now_ns)} AND status = 'mismatch'"
         metrics.MISMATCHED.set(len(reader.rows(COVERAGE_CHECKS, recent)))

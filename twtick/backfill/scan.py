@@ -190,7 +190,8 @@ def _doubted(ledger: Ledger) -> set[int]:
 
 
 def _to_refill(ledger: Ledger, case: GapCase) -> set[int]:
-    holes = set(minutes(case.ts_ns, case.end_ns)) - ledger.bars.keys()
+    """Ticks at a close that has no bar are in the kbar before it, or are the next month's."""
+    holes = set(minutes(case.ts_ns, case.end_ns)).intersection(ledger.holes())
     around = filter(None, map(ledger.bars.get, settle.with_edges(case)))
     return holes | {bar.ts_ns for bar in around if bar.source == KBAR_SOURCE}
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from market.hours import is_stock
 from schemas.audit import KBAR_SOURCE, CaseStatus, GapCase
-from schemas.events import Bar
+from schemas.events import FILE_SOURCE, Bar
 from schemas.instants import MINUTE_NS
 from twtick.backfill.history import SessionKbars
 from twtick.backfill.ledger import Evidence, Ledger, is_busy_until, minutes
@@ -36,7 +36,7 @@ def settle_by_kbars(ledger: Ledger, kbars: SessionKbars) -> None:
     """Call once the kbars have been offered for the open cases' minutes."""
     for case in ledger.open_cases():
         if _is_answered(ledger, case, kbars):
-            _conclude(ledger, case, "kbars")
+            _conclude_by_kbars(ledger, case, kbars)
         elif _is_continuous(ledger, case):
             _conclude(ledger, case, "volume")
         elif not kbars.bars and ledger.is_long_over and case.kind == "volume_gap":
@@ -53,7 +53,7 @@ def settle_loaded(ledger: Ledger, kbars: SessionKbars, offered: range) -> None:
     for case in ledger.open_cases():
         within = case.ts_ns in offered and case.end_ns - 1 in offered
         if within and case.kind != "late" and _is_answered(ledger, case, kbars):
-            _conclude(ledger, case, "kbars")
+            _conclude_by_kbars(ledger, case, kbars)
 
 
 def settle_without_vendor(ledger: Ledger) -> None:
@@ -118,7 +118,13 @@ def _is_continuous(ledger: Ledger, case: GapCase) -> bool:
 
 def _filled_sources(ledger: Ledger, case: GapCase) -> Counter[str]:
     stored = filter(None, map(ledger.bars.get, minutes(case.ts_ns, case.end_ns)))
-    return Counter(b.source for b in stored if case.kind == "missing" or b.status == "repaired")
+    # `catchup` and `import` fill a window too, without marking their bars as repaired.
+    loaded = (KBAR_SOURCE, FILE_SOURCE) if case.kind == "window" else (KBAR_SOURCE,)
+    return Counter(
+        bar.source
+        for bar in stored
+        if case.kind == "missing" or bar.status == "repaired" or bar.source in loaded
+    )
 
 
 def _conclude(ledger: Ledger, case: GapCase, evidence: Evidence) -> None:
@@ -135,6 +141,18 @@ def _conclude(ledger: Ledger, case: GapCase, evidence: Evidence) -> None:
     around = filter(None, map(ledger.bars.get, with_edges(case)))
     lacks_sides = status == "filled" and any(bar.source == KBAR_SOURCE for bar in around)
     _update(ledger, case, status, note, ledger.session.end_ns if lacks_sides else None)
+
+
+def _conclude_by_kbars(ledger: Ledger, case: GapCase, kbars: SessionKbars) -> None:
+    """Kbars that hold less than a `short` bar cannot show that it is whole."""
+    stored, theirs = ledger.bars.get(case.ts_ns), kbars.bars.get(case.ts_ns)
+    is_short = case.kind == "short" and stored is not None and stored.status == "short"
+    if not is_short or (stored and theirs and theirs.volume == stored.volume):
+        _conclude(ledger, case, "kbars")
+    elif _is_continuous(ledger, case):
+        _conclude(ledger, case, "volume")
+    else:
+        _update(ledger, case, "closed", "no_fuller_source")
 
 
 def _postpone(ledger: Ledger, case: GapCase, kbars: SessionKbars) -> None:

@@ -138,3 +138,13 @@ def test_the_vendors_refusals_are_told_apart(vendor, connect):
 
     assert history.kbars("TXFR1", *DAY)
     assert (len(vendor.called("login")), len(vendor.called("logout"))) == (3, 2)
+
+
+def test_a_contract_that_has_no_known_code_is_unlisted_and_keeps_the_login(vendor, connect):
+    history = connect()
+
+    with pytest.raises(UnlistedError, match="code for MXF202607F1 is not known"):
+        history.kbars("MXF202607F1", *DAY)
+
+    assert history.kbars("TXFR1", *DAY)
+    assert len(vendor.called("login")) == 1

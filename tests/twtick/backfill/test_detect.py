@@ -1,5 +1,6 @@
 """Properties of detection and of the proofs, with no server."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -7,6 +8,8 @@ from market.calendar import Calendar
 from market.sessions import session_at
 from operators.rebuild import rebuild_bars
 from operators.rules import BarRules
+from schemas.instants import to_datetime
+from schemas.ops import GapWindow
 from tests.support.events import at, bar, tick
 from tests.support.history import MINUTE
 from twtick.backfill import settle
@@ -91,3 +94,39 @@ def test_kbars_after_an_expiry_close_are_the_next_months():
     kbars = SessionKbars(ledger_of([], time=times[0]), list(map(bar, times)))
 
     assert ([*kbars.bars], [each.ts_ns for each in kbars.outside]) == (times[:1], times[1:])
+
+
+def test_the_next_months_kbar_never_replaces_an_expiring_months_closing_print():
+    close = at("2026-07-15 13:30")
+    ledger = ledger_of([bar(close, volume=2)], time=close)
+
+    rolled, own = (SessionKbars(ledger, [bar(close, volume=lots)]) for lots in (300, 2))
+
+    assert (rolled.repairs([close]), [*own.bars]) == ([], [close])
+
+
+@pytest.mark.parametrize(
+    ("lots", "note", "unmarked"),
+    [(5, "whole_confirmed_by_kbars", 1), (4, "no_fuller_source", 0), (0, "no_fuller_source", 0)],
+)
+def test_only_kbars_that_match_a_short_bar_prove_it_whole(lots, note, unmarked):
+    ledger = ledger_of([bar("09:00", volume=5, status="short")])
+    open_cases(ledger, at("09:00"), at("09:01"), 2)
+    reply = [bar("08:59"), *[bar("09:00", volume=lots)] * bool(lots), bar("09:01")]
+
+    settle.settle_by_kbars(ledger, SessionKbars(ledger, reply))
+
+    assert ledger.cases["short", at("09:00")].note == note
+    assert len(settle.no_longer_short(ledger)) == unmarked
+
+
+def test_a_window_that_catchup_filled_is_not_called_tradeless():
+    loaded = [bar("09:00", source="kbars"), bar("09:01", source="kbars")]
+    ledger = ledger_of(loaded)
+    moments = to_datetime(at("09:00")), to_datetime(at("09:02"))
+    ledger.windows = [GapWindow(0, "shioaji", (), "ticks", *moments, "not_running")]
+    open_cases(ledger, at("09:00"), at("09:02"), 2)
+
+    settle.settle_by_kbars(ledger, SessionKbars(ledger, loaded))
+
+    assert [(c.status, c.note) for c in ledger.cases.values()] == [("filled", "filled_from_kbars")]

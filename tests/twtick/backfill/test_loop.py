@@ -67,6 +67,30 @@ def test_a_stock_is_verified_once_against_kbars_and_a_mismatch_alerts(desk, capl
     assert [call["start"] for call in desk.vendor.called("kbars")] == ["2026-07-02", "2026-07-01"]
 
 
+def test_the_eve_of_a_holiday_longer_than_the_lookback_is_verified(desk):
+    trades = steady_trades("2026-02-11 09:00", "2026-02-11 09:05", "2330", "2330")
+    desk.store(live_events(trades))
+    desk.vendor.publish(trades)
+    desk.set_time("2026-02-23 14:00")  # The first close after the Lunar New Year.
+
+    loop_at(desk, ["2330"], desk.history).run_once()
+
+    [check] = desk.servers.frame("coverage_checks").itertuples()
+    assert (check.ts_ns, check.status) == (at("2026-02-11 09:00"), "ok")
+
+
+def test_a_vendor_that_refuses_does_not_keep_futures_from_the_exchanges_file(desk):
+    desk.store(live_events(steady_trades("2024-12-26 09:00", "2024-12-26 09:01", "2330", "2330")))
+    desk.servers.store.save_bars([bar(at("2024-12-26 09:00"), symbol="CEFR1")])
+    desk.vendor.remaining_bytes = 0
+    desk.set_time("2024-12-27 14:00")
+
+    loop_at(desk, ["2330"], desk.history, lambda day: trade_file(f"{day:%Y_%m_%d}")).run_once()
+
+    [check] = desk.servers.frame("coverage_checks").itertuples()
+    assert (check.symbol, check.reference) == ("CEFR1", "taifex")
+
+
 def test_an_old_case_is_not_forgotten(desk):
     desk.scan(symbols=["CEFR1"])
     desk.vendor.publish(steady_trades("08:45", "13:45", "CEFR1", "CEF202607"))

@@ -61,6 +61,19 @@ def test_an_outage_is_filled_from_kbars_and_after_the_session_from_ticks(desk):
     assert [desk.calls(name) for name in ("login", "kbars", "ticks")] == [1, 1, 1]
 
 
+def test_ticks_do_not_add_a_closing_print_that_the_last_kbar_already_holds(desk):
+    trades = steady_trades("08:45", "13:45:01")
+    desk.vendor.publish(trades.assign(ts_ns=trades["ts_ns"].clip(upper=at("13:44:59"))))
+    desk.vendor.trades["TXFR1"] = trades
+    desk.store(live_events(without(trades, ("13:40", "14:00"))))
+    report_window(desk, "13:40", "13:50")
+
+    desk.scan()
+
+    assert desk.calls("ticks") == 1
+    assert desk.bars()["volume"].sum() == trades["volume"].sum()
+
+
 def test_a_growing_outage_is_one_case_and_only_minutes_three_minutes_old_count(desk):
     desk.store(live_events(steady_trades("08:45", "09:00")))
     lengths = []
