@@ -60,6 +60,8 @@ def number_reader(cells: Iterable[str], separator: str) -> Callable[[str], float
     decimal_point = separator == "," or any(map(_DECIMAL_POINT.fullmatch, distinct))
 
     def read(cell: str) -> float:
+        if "E+" in cell:
+            raise InputError(f"{cell!r} may have been rounded; save the column as plain numbers")
         text = cell
         if decimal_comma:
             text = text.replace(".", "") if _POINT_GROUPED.fullmatch(text) else text

@@ -73,6 +73,8 @@ def is_header(cell: bytes) -> bool:
 
 def read_table(path: Path) -> RawTable:
     content = _read_bytes(path)
+    if b"\n" not in content:  # As Excel saves "CSV (Macintosh)".
+        content = content.replace(b"\r", b"\n")
     lines = io.BytesIO(content)
     header_line, header = _find_header(path, lines)
     separator = bytes([max(_SEPARATORS, key=header.count)])

@@ -49,6 +49,7 @@ def each_line(change):
 RESAVED = {
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "lower case, no padding": CLEAN.lower().replace(" ", ""),
@@ -101,6 +102,7 @@ UNREADABLE = {
         CLEAN.replace(",", ";").replace("1250.05", "1.250").replace("-.5", "-1"),
         "line 2: price.*thousands or decimals",
     ),
+    "exponent": (CLEAN.replace("22000,6", "2.2E+04,6"), "line 3: price.*rounded"),
     "open quote": (CLEAN.replace("6,-,-,*", '6,-,-,"'), "line 3: a quotation mark"),
     "missing column": (CLEAN.replace("成交價格", "x"), "line 1: .*no column 成交價格"),
     "another file": ("a,b\n1,2\n", "line 1: no header"),
