@@ -46,7 +46,7 @@ Events = list[tuple[str, bytes]]
 
 
 class Timing(NamedTuple):
-    """The CPU time is that of all but the broker."""
+    """The CPU time is that of the producer or the gateway alone."""
 
     seconds: float
     cpu_seconds: float
@@ -108,7 +108,7 @@ def time_gateway(url: str, gateway: psutil.Process, source: Source, events: Even
     endpoint = Endpoint(url, source.name, source.key, None)
 
     def cpu_seconds() -> float:
-        return time.process_time() + sum(gateway.cpu_times()[:2])
+        return sum(gateway.cpu_times()[:2])
 
     with ExitStack() as opened, ThreadPoolExecutor(len(ROOTS)) as pool:
         sockets = [opened.enter_context(endpoint.connect()) for _ in ROOTS]

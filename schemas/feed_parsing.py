@@ -167,19 +167,23 @@ def check_table(name: str) -> None:
 
 def parse_ts(text: str) -> int:
     """Epoch nanoseconds."""
-    if at_ns := ts_or_zero(text):
-        return at_ns
+    if at_ns := parse_times([text]):
+        return at_ns[0]
     raise invalid(f"`ts` must be a time such as 2026-07-01T08:45:00.123+08:00, not {text!r}")
 
 
-def ts_or_zero(text: str) -> int:
-    """The three parts of a time repeat from event to event, so each is looked up."""
+def parse_times(texts: list[str]) -> list[int] | None:
+    """None if one is not a time. Neighbours often share a second, and the rest is looked up."""
+    times, second, second_ns = [], None, 0
     try:
-        return (
-            _minute_ns(text[:16]) + _SECONDS_NS[text[16:19]] + _fraction_less_offset_ns(text[19:])
-        )
+        for text in texts:
+            if second is None or (rest := text.removeprefix(second)) == text:
+                second, rest = text[:19], text[19:]
+                second_ns = _minute_ns(text[:16]) + _SECONDS_NS[text[16:19]]
+            times.append(second_ns + _fraction_less_offset_ns(rest))
     except (ValueError, KeyError):
-        return 0
+        return None
+    return times
 
 
 @lru_cache(maxsize=4096)

@@ -19,6 +19,9 @@ class _Line(Struct, omit_defaults=True):
     raw: bytes | None = None
 
 
+_encode_lines = json.Encoder().encode_lines
+
+
 class Archive:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -33,8 +36,9 @@ class Archive:
             line = _Line(1, now_ns, transport, Raw(b"null"), body)
         path = self._folder / source / f"{to_datetime(now_ns).date()}.jsonl"
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
-                file.write(json.encode(line) + b"\n")
+                file.write(_encode_lines([line]))
         except OSError as error:
             raise UnavailableError(f"the archive cannot be written: {error.strerror}") from None

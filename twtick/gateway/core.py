@@ -1,7 +1,7 @@
 """The protocol core: decides what becomes of each event. It has no I/O and no clock."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from typing import cast
 
 from msgspec import Raw
@@ -42,7 +42,7 @@ class Core:
         verdict = Verdict()
         for name, offered in _by_table(events).items():
             if name is None:
-                for fault, raw in offered:
+                for fault, raw in zip(offered.events, offered.raws, strict=True):
                     verdict.refuse(raw, cast(ProtocolError, fault))
                 continue
             try:
@@ -50,11 +50,14 @@ class Core:
                     raise ProtocolError("STREAM_TAKEN_OVER", f"another connection owns {name}")
                 table = self.table(source, name)
             except ProtocolError as error:
-                verdict.refuse(offered[0][1], error)
-                verdict.outcomes["skipped"] += len(offered) - 1
+                verdict.refuse(offered.raws[0], error)
+                verdict.outcomes["skipped"] += len(offered.raws) - 1
                 continue
             table.begin_batch(source, now_ns)
-            self._take(table, iter(offered), verdict)
+            if table.accept_usual(offered):
+                verdict.add(table, repeats=0)
+            else:
+                self._take(table, offered, verdict)
         return verdict
 
     def table(self, source: Source, name: str) -> Table:
@@ -76,12 +79,11 @@ class Core:
         self._tables[key] = Table(key, last_seq, self.history, self._calendar)
         return self._tables[key]
 
-    def _take(self, table: Table, offered: Iterator[Offered], verdict: Verdict) -> None:
+    def _take(self, table: Table, offered: Offered, verdict: Verdict) -> None:
         """One table's events in order, up to the first that is refused or out of turn."""
-        repeats = 0
+        repeats, waiting = 0, zip(offered.events, offered.raws, strict=True)
         refusal: tuple[Raw, ProtocolError | None] | None = None
-        while refusal is None and (unusual := table.accept_usual(offered)):
-            event, raw = unusual
+        for event, raw in waiting:
             try:
                 if isinstance(event, ProtocolError):
                     raise event
@@ -93,10 +95,12 @@ class Core:
                     refusal = raw, None
             except ProtocolError as error:
                 refusal = raw, error
+            if refusal is not None:
+                break
         verdict.add(table, repeats)
         if refusal is not None:
             verdict.stop(table, *refusal)
-            verdict.outcomes["skipped"] += sum(1 for _ in offered)
+            verdict.outcomes["skipped"] += sum(1 for _ in waiting)
 
     def _is_repeat(self, table: Table, event: SourceEvent, raw: Raw) -> bool:
         known = event.seq <= table.last_seq and self.history.event(table.key, event.seq)
@@ -108,14 +112,16 @@ class Core:
         return bool(known)
 
 
-def _by_table(raws: Sequence[Raw]) -> dict[str | None, list[Offered]]:
+def _by_table(raws: Sequence[Raw]) -> dict[str | None, Offered]:
     """Under None go the events whose table cannot be read."""
-    tables: dict[str | None, list[Offered]] = defaultdict(list)
-    for offered in zip(parse_events(raws), raws, strict=True):
+    tables: dict[str | None, Offered] = defaultdict(lambda: Offered([], []))
+    for event, raw in zip(parse_events(raws), raws, strict=True):
         try:
-            tables[offered[0].table].append(offered)  # type: ignore[union-attr]
+            offered = tables[event.table]  # type: ignore[union-attr]
         except AttributeError:  # It is an error, which is rare enough not to ask each time.
-            tables[address_of(offered[1])[0]].append(offered)
+            offered = tables[address_of(raw)[0]]
+        offered.events.append(event)
+        offered.raws.append(raw)
     return tables
 
 

@@ -1,10 +1,11 @@
 """What the protocol core needs to know of the events accepted so far."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from schemas.feed_log import FeedEvent, FeedRun
+from twtick.gateway.sealed import SealedRun, unpack
 
 
 class TableKey(NamedTuple):
@@ -34,43 +35,60 @@ class Unsettled:
 
     def __init__(self, earlier: History) -> None:
         self._earlier = earlier
-        self._runs: dict[tuple[str, str], deque[FeedRun]] = {}
+        self._runs: dict[tuple[str, str], deque[FeedRun | SealedRun]] = {}
 
     def add(self, run: FeedRun) -> None:
         self._runs.setdefault((run.source, run.table), deque()).append(run)
 
-    def settle(self, runs: list[FeedRun]) -> None:
+    def seal(self, runs: list[FeedRun]) -> list[SealedRun]:
+        """Hold the newest runs sealed, so that their events are freed while still in the cache."""
+        for run in runs:
+            self._runs[run.source, run.table].pop()
+        sealed = list(map(SealedRun.of, runs))
+        for each in sealed:
+            self._runs[each.source, each.table].append(each)
+        return sealed
+
+    def settle(self, runs: Iterable[FeedRun | SealedRun]) -> None:
         """Forget the oldest runs, which the earlier history now holds."""
         for run in runs:
             self._runs[run.source, run.table].popleft()
 
     def last_seqs(self, source: str) -> dict[str, int]:
-        newest = (runs[-1] for runs in self._runs.values() if runs)
-        mine = {run.table: run.seqs[-1] for run in newest if run.source == source}
+        keys = (key for key, runs in self._runs.items() if runs and key[0] == source)
+        mine = {key[1]: self._opened(key)[-1].seqs[-1] for key in keys}
         return self._earlier.last_seqs(source) | mine
 
     def latest_ns(self, key: TableKey) -> int:
-        mine = (max(run.at_ns) for run in self._runs.get(key, ()))
+        mine = (max(run.at_ns) for run in self._opened(key))
         return max([self._earlier.latest_ns(key), *mine])
 
     def event(self, key: TableKey, seq: int) -> FeedEvent | None:
-        for run in self._runs.get(key, ()):
+        for run in self._opened(key):
             if run.seqs[0] <= seq <= run.seqs[-1]:
                 return run.event(seq)
         return self._earlier.event(key, seq)
 
     def corrections(self, key: TableKey, target: int) -> Iterator[FeedEvent]:
         yield from self._earlier.corrections(key, target)
-        for run in self._runs.get(key, ()):
+        for run in self._opened(key):
             seqs = (seq for seq, remark in run.remarks.items() if remark.target == target)
             yield from filter(None, map(run.event, seqs))
 
     def overlapping(self, key: TableKey, start_ns: int, end_ns: int) -> Iterator[FeedRun]:
         yield from self._earlier.overlapping(key, start_ns, end_ns)
-        for run in self._runs.get(key, ()):
+        for run in self._opened(key):
             if min(run.at_ns) < end_ns and start_ns <= max(run.at_ns):
                 yield run
 
     def newest_first(self, key: TableKey) -> Iterator[FeedRun]:
-        yield from reversed(self._runs.get(key, ()))
+        yield from reversed(self._opened(key))
         yield from self._earlier.newest_first(key)
+
+    def _opened(self, key: tuple[str, str]) -> list[FeedRun]:
+        """They stay open, since a source that resends asks again for each event."""
+        held = self._runs.get(key, ())
+        runs = [unpack(run.packed) if isinstance(run, SealedRun) else run for run in held]
+        if runs:
+            self._runs[key] = deque(runs)
+        return runs

@@ -93,7 +93,7 @@ class Hub:
         for outcome, count in verdict.outcomes.items():
             metrics.EVENTS.labels(outcome).inc(count)
         notes = self._heard(source, now_ns) if events else []
-        return verdict.reply, self._journal.append(notes, verdict.runs)
+        return verdict.reply, self._journal.append(notes, self._core.history.seal(verdict.runs))
 
     def validate(self, source: Source, events: list[Raw]) -> Reply:
         return self._core.dry_run().offer(source, events, time.time_ns()).reply

@@ -15,9 +15,10 @@ from connectors.service import Service
 from schemas import topics
 from schemas.errors import UnavailableError
 from schemas.events import encode
-from schemas.feed_log import FeedBeat, FeedPresence, FeedRun
+from schemas.feed_log import FeedBeat, FeedPresence
 from twtick.gateway import metrics
 from twtick.gateway.ledger import Ledger
+from twtick.gateway.sealed import SealedRun
 
 # Bounds memory through an outage of Kafka.
 MAX_PENDING = 50_000
@@ -29,8 +30,7 @@ log = logging.getLogger("twtick")
 
 class _Entry(NamedTuple):
     notes: list[Note]
-    runs: list[FeedRun]
-    messages: list[bytes]
+    runs: list[SealedRun]
     size: int
     written: asyncio.Future[None]
 
@@ -43,7 +43,7 @@ class Journal:
         service: Service,
         ledger: Ledger,
         keep_ns: int,
-        on_written: Callable[[list[FeedRun]], None],
+        on_written: Callable[[list[SealedRun]], None],
     ) -> None:
         self._health, self._ledger, self._keep_ns = service.health, ledger, keep_ns
         self._on_written = on_written
@@ -61,12 +61,10 @@ class Journal:
         if self._pending >= MAX_PENDING:
             raise UnavailableError("Kafka is not keeping up")
 
-    def append(self, notes: list[Note], runs: list[FeedRun]) -> asyncio.Future[None]:
+    def append(self, notes: list[Note], runs: list[SealedRun]) -> asyncio.Future[None]:
         """The future is done once these records, and all that came before them, are safe."""
-        size = 1 + len(notes) + sum(len(run.events) for run in runs)
-        entry = _Entry(
-            notes, runs, list(map(encode, runs)), size, asyncio.get_running_loop().create_future()
-        )
+        size = 1 + len(notes) + sum(run.count for run in runs)
+        entry = _Entry(notes, runs, size, asyncio.get_running_loop().create_future())
         self._pending += size
         self._queue.put(entry)
         return entry.written
@@ -100,14 +98,14 @@ class Journal:
                     continue
                 for partition in range(self._partition_count):
                     send(topics.FEEDS, encode(note), None, partition)
-            for run, message in zip(entry.runs, entry.messages, strict=True):
-                send(topics.FEEDS, message, run.key)
+            for run in entry.runs:
+                send(topics.FEEDS, run.message, run.key)
         self._publisher.wait()
 
     def _index(self, group: list[_Entry]) -> None:
         try:
             if runs := [run for entry in group for run in entry.runs]:
-                self._ledger.add(runs, (message for entry in group for message in entry.messages))
+                self._ledger.add_sealed(runs)
             if time.monotonic() >= self._prune_at:
                 self._ledger.prune(time.time_ns() - self._keep_ns)
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS

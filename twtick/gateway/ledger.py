@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
-
-from msgspec import json
 
 from schemas.feed_log import FeedEvent, FeedRun
 from twtick.gateway.database import open_database
 from twtick.gateway.history import TableKey
+from twtick.gateway.sealed import SealedRun, unpack
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (
@@ -30,8 +30,7 @@ CREATE TABLE IF NOT EXISTS catch_up (since_ns INTEGER)
 _OF_TABLE = "WHERE source = ? AND name = ?"
 _PRUNED_AT_ONCE = 20_000
 _NEWEST_RUNS = 1000
-
-_decode = json.Decoder(FeedRun).decode
+_ROWS_AT_ONCE = 100
 
 
 class Ledger:
@@ -46,28 +45,35 @@ class Ledger:
         self._database.close()
 
     def add(self, runs: Sequence[FeedRun], messages: Iterable[bytes]) -> None:
-        """The runs with their JSON, all or none. Adding a run again changes nothing."""
-        ends = [(run.source, run.table, run.seqs[-1]) for run in runs]
+        """The runs with their JSON."""
+        self.add_sealed(list(map(SealedRun.of, runs, messages)))
+
+    def add_sealed(self, runs: Sequence[SealedRun]) -> None:
+        """All or none. Adding a run again changes nothing."""
+        ends = [(run.source, run.table, run.last_seq) for run in runs]
         rows = [
-            (*end, min(run.at_ns), max(run.at_ns), run.ts_ns, message)
-            for end, run, message in zip(ends, runs, messages, strict=True)
+            (*end, run.earliest_ns, run.latest_ns, run.recv_ns, run.packed)
+            for end, run in zip(ends, runs, strict=True)
         ]
         corrections = [
-            (run.source, run.table, remark.target, seq, run.ts_ns)
+            (run.source, run.table, target, seq, run.recv_ns)
             for run in runs
-            for seq, remark in run.remarks.items()
-            if remark.target
+            for seq, target in run.targets.items()
         ]
-        with self._database as database:
-            database.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-            database.executemany(
-                "INSERT OR IGNORE INTO corrections VALUES (?, ?, ?, ?, ?)", corrections
-            )
-            database.executemany(
-                "INSERT INTO tables VALUES (?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET last_seq = max(last_seq, excluded.last_seq)",
-                ends,
-            )
+        with self._database:
+            self._insert("runs", rows)
+            self._insert("corrections", corrections)
+            self._insert("tables", ends, "UPDATE SET last_seq = max(last_seq, excluded.last_seq)")
+
+    def _insert(
+        self, table: str, rows: Sequence[tuple[object, ...]], on_conflict: str = "NOTHING"
+    ) -> None:
+        """Many rows a statement: `executemany` would queue for the GIL again after each one."""
+        for at in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[at : at + _ROWS_AT_ONCE]
+            places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            sql = f"INSERT INTO {table} VALUES {places} ON CONFLICT DO {on_conflict}"
+            self._database.execute(sql, [*chain.from_iterable(some)])
 
     def prune(self, before_ns: int) -> None:
         """Forget a bounded number of the runs received earlier. Resume points stay for good."""
@@ -123,7 +129,7 @@ class Ledger:
 
     def _read_run(self, key: TableKey, last_seq: int) -> list[FeedRun]:
         sql = f"SELECT message FROM runs {_OF_TABLE} AND last_seq = ?"
-        return [_decode(message) for (message,) in self._query(sql, *key, last_seq)]
+        return [unpack(packed) for (packed,) in self._query(sql, *key, last_seq)]
 
     def _query(self, sql: str, *values: object) -> list[Any]:
         return self._database.execute(sql, values).fetchall()

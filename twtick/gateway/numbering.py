@@ -13,10 +13,9 @@ class Numbering:
     """Recent counts are in memory. Those of an older minute are read back when it is touched."""
 
     def __init__(self, history: History, key: TableKey) -> None:
-        self.counts: dict[int, int] = {}  # Of trades, by instant. Exact from `known_from_ns` on.
-        self.known_from_ns = history.latest_ns(key) + 1
+        self.known_from_ns = history.latest_ns(key) + 1  # The counts are exact from here on.
         self._history, self._key = history, key
-        self._by_kind: dict[tuple[type, bool], dict[int, int]] = {(Trade, False): self.counts}
+        self._by_kind: dict[tuple[type, bool], dict[int, int]] = {(Trade, False): {}}
         self._recalled: set[int] = set()
 
     def next(self, at_ns: int, data: Trade | Levels) -> int:
@@ -26,6 +25,14 @@ class Numbering:
         number = counts.get(at_ns, 0)
         counts[at_ns] = number + 1
         return number
+
+    def of_trades(self, instants: list[int]) -> list[int]:
+        """`next` for many real trades, none of them before `known_from_ns`."""
+        counts, numbers = self._by_kind[Trade, False], []
+        for at_ns in instants:
+            numbers.append(number := counts.get(at_ns, 0))
+            counts[at_ns] = number + 1
+        return numbers
 
     def trim(self) -> None:
         """A table that keeps going back in time is allowed more, so that it is not read again."""

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from market.calendar import Calendar, trading_date
 from market.contracts import parse_alias, parse_contract
@@ -13,8 +13,6 @@ from market.sessions import session_at
 from schemas.feed_parsing import invalid
 from schemas.feeds import Trade
 from schemas.instants import MINUTE_NS, floor_minute
-
-_MAX_SOUND_PRICES = 2000
 
 
 class Terms(Struct, frozen=True, gc=False):
@@ -27,8 +25,6 @@ class Terms(Struct, frozen=True, gc=False):
     session_ns: int
     from_ns: int
     until_ns: int
-    # Prices that have been found plausible, and so need no second look.
-    sound_prices: set[float] = field(default_factory=set)
 
 
 class Total(Struct, frozen=True, gc=False):
@@ -76,8 +72,6 @@ def doubt_about(trade: Trade, at_ns: int, terms: Terms, total: Total) -> str | N
         return None  # Trial matches come before the open, and add nothing to the total.
     if not terms.in_hours:
         return f"`ts` is outside the trading hours of {terms.contract}"
-    if trade.price and len(terms.sound_prices) < _MAX_SOUND_PRICES:
-        terms.sound_prices.add(trade.price)
     lots = trade.total_volume
     if lots is not None and lots < total.lots:
         same_count = (total.terms.contract, total.terms.session_ns) == (

@@ -1,22 +1,20 @@
 """One source's stream for one instrument: weighs each event against those before it."""
 
-from collections.abc import Iterator
-
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from market.calendar import Calendar
 from operators.decoding import MAX_AHEAD_MS
 from schemas import feeds
 from schemas.feed_frames import ProtocolError
 from schemas.feed_log import NO_REMARK, FeedRun, Remark
-from schemas.feed_parsing import check_data, invalid, parse_event, parse_ts, ts_or_zero
-from schemas.feeds import TickEvent
+from schemas.feed_parsing import check_data, invalid, parse_event, parse_ts
 from schemas.instants import MILLISECOND_NS, to_iso
 from twtick.gateway.corrections import judge_correction
 from twtick.gateway.history import TableKey, Unsettled
 from twtick.gateway.numbering import Numbering
 from twtick.gateway.plausibility import NO_TERMS, NO_TOTAL, Terms, Total, doubt_about, terms_of
 from twtick.gateway.sources import Source
+from twtick.gateway.usual import usual_trades
 
 # After a restart, about this many events are read back to find the last cumulative volume.
 _EVENTS_RECALLED = 1000
@@ -24,7 +22,12 @@ _EVENTS_RECALLED = 1000
 _RUN_BYTES = 48_000
 _COLUMN_BYTES, _REMARK_BYTES = 50, 800
 
-Offered = tuple[feeds.SourceEvent | ProtocolError, Raw]
+
+class Offered(Struct, frozen=True):
+    """A table's part of a batch: each event or why it is refused, and beside it what was sent."""
+
+    events: list[feeds.SourceEvent | ProtocolError]
+    raws: list[Raw]
 
 
 class Table:
@@ -55,45 +58,29 @@ class Table:
         self.runs, self._room = [], 0
         self._numbering.trim()
 
-    def accept_usual(self, offered: Iterator[Offered]) -> Offered | None:
-        """Take plain trades for as long as they come, and return the first event that is not one.
-
-        It does what `accept` would, in a fraction of the time, for nearly all that a source sends.
-        """
-        terms, run, counts = self._terms, self._run, self._numbering.counts
-        last_seq, room, lots, total_ns = self.last_seq, self._room, self._total.lots, 0
-        from_ns = max(terms.from_ns, self._total.at_ns, self._numbering.known_from_ns)
-        until_ns = min(terms.until_ns, self._latest_ns)
-        code, sound_prices, ts, at_ns = terms.code, terms.sound_prices, "", 0
-        unusual = None
-        for unusual in offered:
-            event, raw = unusual
-            if type(event) is not TickEvent or not event.prev == last_seq < event.seq or room <= 0:
-                break
-            if event.ts != ts:
-                ts, at_ns = event.ts, ts_or_zero(event.ts)
-            trade = event.data
-            if not (from_ns <= at_ns < until_ns and trade.price in sound_prices and trade.volume):
-                break
-            if trade.simtrade or trade.contract != code:
-                break
-            if trade.total_volume is not None:
-                if trade.total_volume < lots:
-                    break
-                lots, total_ns = trade.total_volume, at_ns
-            last_seq, from_ns, number = event.seq, at_ns, counts.get(at_ns, 0)
-            counts[at_ns] = number + 1
-            run.seqs.append(last_seq)
-            run.at_ns.append(at_ns)
-            run.numbers.append(number)
-            run.events.append(raw)
-            room -= len(raw) + _COLUMN_BYTES
-        else:
-            unusual = None
-        self.last_seq, self._room = last_seq, room
-        if total_ns:
-            self._total = Total(terms, total_ns, lots)
-        return unusual
+    def accept_usual(self, offered: Offered) -> bool:
+        """Take all the events as `accept` would if they are plain trades, and otherwise none."""
+        trades = usual_trades(offered.events, self.last_seq, self._terms)
+        if trades is None:
+            return False
+        seqs, at_ns, totals = trades
+        earliest_ns = max(self._total.at_ns, self._numbering.known_from_ns)
+        if at_ns[0] < earliest_ns or at_ns[-1] > self._latest_ns:
+            return False
+        if totals:
+            if totals[0] < self._total.lots:
+                return False
+            self._total = Total(self._terms, at_ns[-1], totals[-1])
+        numbers = self._numbering.of_trades(at_ns)
+        length = _RUN_BYTES // (max(map(len, offered.raws)) + _COLUMN_BYTES)
+        for start in range(0, len(seqs), length):
+            run, part = self._start_run(), slice(start, start + length)
+            run.seqs.extend(seqs[part])
+            run.at_ns.extend(at_ns[part])
+            run.numbers.extend(numbers[part])
+            run.events.extend(offered.raws[part])
+        self.last_seq, self._room = seqs[-1], 0
+        return True
 
     def accept(self, event: feeds.SourceEvent, raw: Raw) -> None:
         """Take an event that is in its turn. A `ProtocolError` leaves the table as it was."""
