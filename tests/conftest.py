@@ -52,7 +52,9 @@ def futures_data():
 def stack(tmp_path_factory):
     """Kafka and QuestDB. With TWTICK_TEST_HOME set, they live there and outlast the run."""
     kept_home = os.environ.get("TWTICK_TEST_HOME")
-    stack = Stack(Path(kept_home or tmp_path_factory.mktemp("stack")), usual_ports=False)
+    worker = os.environ.get("PYTEST_XDIST_WORKER", "")
+    home = Path(kept_home + worker) if kept_home else tmp_path_factory.mktemp("stack")
+    stack = Stack(home, usual_ports=False)
     try:
         stack.up()
         yield stack
