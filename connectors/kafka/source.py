@@ -95,11 +95,14 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
             messages = self._without_errors(messages)
         if messages:
             return [(str(self._partition), self._polled(messages))]
-        if self._last_data_at and time.monotonic() - self._last_data_at > QUIET_AFTER_SECONDS:
+        waited = time.monotonic() - self._last_data_at if self._last_data_at else 0
+        if waited > QUIET_AFTER_SECONDS and not self._lag():
             # The sink has no timer of its own, so tell it to flush what it holds.
             self._last_data_at = None
             return [(str(self._partition), Polled(self._topic, self._partition, [], (), []))]
-        self._behind, self._read_up_to = False, time.time()
+        self._behind = False
+        if not self._last_data_at:
+            self._read_up_to = time.time()
         return []
 
     def next_awake(self) -> datetime:

@@ -6,16 +6,18 @@ QuestDB keeps the last write, so each of these reads what is stored before it re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, Self
 
 from msgspec.structs import astuple, replace
 
-from connectors.questdb.reader import Reader
+from connectors.questdb.reader import Reader, time_range
 from connectors.questdb.writer import Refusal, TickBuffer, Writer
 from schemas import tables
 from schemas.batches import Records
 from schemas.events import Bar
+from schemas.instants import DAY_NS
 from schemas.ranking import may_be_own_revision, replacement, same_content
 from schemas.settings import Settings
 from schemas.tables import Coverage, RowT, Table
@@ -96,7 +98,7 @@ class Store:
         transactions = self.reader.transaction_count(table.name)
         self.reader.wait_applied(table.name)
         keys = list(map(_key, offered))
-        before = {_key(bar): bar for bar in self.reader.rows_around(table, keys)}
+        before = {_key(bar): bar for bar in self._stored_bars(keys)}
         current, winners = before.copy(), []
         for key, bar in zip(keys, offered, strict=True):
             stored = current.get(key)
@@ -119,6 +121,18 @@ class Store:
         if not accepted or self.reader.transaction_count(table.name) == transactions + 1:
             return []
         return self._rivals(latest, before)
+
+    def _stored_bars(self, keys: list[_BarKey]) -> list[Bar]:
+        """Most bars come after their symbol's newest of that day, and then no row is fetched."""
+        times = {ts_ns for _, ts_ns in keys}
+        newest: dict[tuple[str, int], int] = {}
+        for day, same_day in groupby(sorted(times), lambda ts_ns: ts_ns // DAY_NS):
+            minutes = list(same_day)
+            span = time_range(minutes[0], minutes[-1] + 1)
+            found = self.reader.query(f"SELECT symbol, max(ts::long) FROM bars_1m WHERE {span}")
+            newest |= {(symbol, day): ts_ns for symbol, ts_ns in found}
+        doubtful = [key for key in keys if key[1] <= newest.get((key[0], key[1] // DAY_NS), -1)]
+        return self.reader.rows_around(tables.BARS_1M, doubtful)
 
     def _is_unheard_revision(self, stored: Bar, offered: Bar, unwritten: list[Bar]) -> bool:
         """A stream's new word on its own bar stands; a replay of an old one is in the history."""

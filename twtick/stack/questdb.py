@@ -22,6 +22,12 @@ class QuestDB(Server):
             "QDB_LINE_AUTO_CREATE_NEW_TABLES": "false",
             "QDB_LINE_AUTO_CREATE_NEW_COLUMNS": "false",
             "QDB_CAIRO_COMMIT_MODE": "sync",
+            # Below this size, one row out of order has its whole partition written again.
+            "QDB_CAIRO_O3_PARTITION_SPLIT_MIN_SIZE": "1M",
+            # Idle threads would spin for thousands of rounds, on cores that the flow needs.
+            "QDB_SHARED_WORKER_NAP_THRESHOLD": "100",
+            "QDB_WAL_APPLY_WORKER_YIELD_THRESHOLD": "10",
+            "QDB_WAL_APPLY_WORKER_NAP_THRESHOLD": "100",
             # At its default level it logs several lines for every write and query.
             "QDB_LOG_W_STDOUT_LEVEL": "ERROR",
         }
