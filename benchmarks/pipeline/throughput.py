@@ -22,7 +22,8 @@ def measure(rig: Rig, rounds: int) -> list[Target]:
         return rig.measure([command]) if name == FLOOR else rig.run([command], job)
 
     run(OURS)  # Warms QuestDB's JVM, which would otherwise count against whoever goes first.
-    costs = median_costs(COMMANDS, rounds, run)
+    costs = median_costs([name for name in COMMANDS if name != QUIX], rounds, run)
+    costs |= median_costs([QUIX], 1, run)  # Once, since it takes longer than all others together.
     ours, table = costs[OURS], Table(*_HEADINGS)
     for name, cost in costs.items():
         table.add_row(

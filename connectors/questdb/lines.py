@@ -6,6 +6,7 @@ the start of a line, which many rows share: adding their numbers here is several
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 from questdb import Protocol, Sender, ServerTimestamp, TimestampNanos
@@ -37,6 +38,14 @@ class _Texts(dict[KeyT, str], Generic[KeyT]):
         return text
 
 
+@cache
+def _buffer_maker() -> Sender:
+    """With its version pinned, a sender hands out buffers without connecting to anything."""
+    sender = Sender(Protocol.Http, LOOPBACK, 0, protocol_version=_PROTOCOL_VERSION)
+    sender.establish()
+    return sender
+
+
 def tick_of(line: str) -> Tick:
     """The tick that a line was made from. A line has no stream, so the source stands in."""
     fields: dict[str, Any] = {"ts_ns": int(line.rpartition(" ")[2]), "tick_type": None}
@@ -52,11 +61,12 @@ def tick_of(line: str) -> Tick:
 
 class LineEncoder:
     def __init__(self) -> None:
-        # With its version pinned, a sender hands out buffers without connecting to anything.
-        with Sender(Protocol.Http, LOOPBACK, 0, protocol_version=_PROTOCOL_VERSION) as sender:
-            self._buffer = sender.new_buffer()
+        self._buffer = _buffer_maker().new_buffer()
         self._counts: _Texts[int] = _Texts("{}i".format)
         self._prices: _Texts[float] = _Texts(str)
+        self._instants: _Texts[int] = _Texts(" {}\n".format)
+        self._last_bars: list[Bar] = []
+        self._last_numbers: list[str] = []
         self._tick_starts: _Texts[tuple[Any, ...]] = _Texts(self._tick_start)
         self._bar_starts: _Texts[tuple[Any, ...]] = _Texts(self._bar_start)
 
@@ -66,7 +76,7 @@ class LineEncoder:
             return "".join(self._tick_pieces(untyped)).encode()
         if table.row_type is Bar:
             with_known = "known_ns" not in table.unstored
-            return "".join(self._bar_lines(table.name, untyped, with_known)).encode()
+            return "".join(self._bar_pieces(table.name, untyped, with_known)).encode()
         self._buffer.clear()
         for columns in map(table.columns, rows):
             self._buffer.row(table.name, at=TimestampNanos(columns.pop("ts_ns")), columns=columns)
@@ -113,19 +123,29 @@ class LineEncoder:
             pieces.append(ending)
         return pieces
 
-    def _bar_lines(self, table: str, bars: Sequence[Bar], with_known: bool) -> list[str]:
-        starts, price = self._bar_starts, self._prices
+    def _bar_pieces(self, table: str, bars: Sequence[Bar], with_known: bool) -> list[str]:
+        starts, instants = self._bar_starts, self._instants
+        # The same bars go to bar_revisions and then to bars_1m.
+        if bars != self._last_bars:
+            self._last_bars, self._last_numbers = list(bars), self._bar_numbers(bars)
+        pieces: list[str] = []
+        for b, numbers in zip(bars, self._last_numbers, strict=True):
+            pieces += starts[table, b.symbol, b.contract, b.source, b.status, b.pinned], numbers
+            if with_known and b.known_ns is not None:
+                pieces += ",known_ns=", self._counts[b.known_ns]
+            pieces.append(instants[b.ts_ns])
+        return pieces
+
+    def _bar_numbers(self, bars: Sequence[Bar]) -> list[str]:
+        price = self._prices
         return [
-            f"{starts[table, b.symbol, b.contract, b.source, b.status, b.pinned]}"
             f",open={price[b.open]},high={price[b.high]},low={price[b.low]},close={price[b.close]}"
             f",volume={b.volume}i,revision={b.revision}i"
-            f"{'' if b.vwap is None else f',vwap={b.vwap}'}"
+            f"{'' if b.vwap is None else f',vwap={price.get(b.vwap) or b.vwap}'}"
             f"{'' if b.tick_count is None else f',tick_count={b.tick_count}i'}"
             f"{'' if b.buy_volume is None else f',buy_volume={b.buy_volume}i'}"
             f"{'' if b.sell_volume is None else f',sell_volume={b.sell_volume}i'}"
             f"{'' if b.total_volume is None else f',total_volume={b.total_volume}i'}"
             f"{'' if b.volume_gap is None else f',volume_gap={b.volume_gap}i'}"
-            f"{f',known_ns={b.known_ns}i' if with_known and b.known_ns is not None else ''}"
-            f" {b.ts_ns}\n"
             for b in bars
         ]

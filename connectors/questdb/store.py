@@ -99,7 +99,8 @@ class Store:
         self.reader.wait_applied(table.name)
         keys = list(map(_key, offered))
         before = {_key(bar): bar for bar in self._stored_bars(keys)}
-        current, winners = before.copy(), []
+        current = before.copy()
+        winners: list[Bar] = []
         for key, bar in zip(keys, offered, strict=True):
             stored = current.get(key)
             winner = replacement(stored, bar)

@@ -68,8 +68,14 @@ class SimulatedMarket:
             self._totals[key] += 0 if trial else volume
             ticks.append(
                 Tick(
-                    *(minute_ns + millisecond * MILLISECOND_NS, symbol, str(month or symbol)),
-                    *(SOURCE, STREAM, 0, float(round(price / step) * step), volume),
+                    ts_ns=minute_ns + millisecond * MILLISECOND_NS,
+                    symbol=symbol,
+                    contract=str(month or symbol),
+                    source=SOURCE,
+                    stream=STREAM,
+                    seq=0,
+                    price=float(round(price / step) * step),
+                    volume=volume,
                     total_volume=self._totals[key],
                     tick_type=1 if random.random() < 0.5 + move / 50 else 2,
                     simtrade=trial,

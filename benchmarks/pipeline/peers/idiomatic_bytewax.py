@@ -84,6 +84,5 @@ windows = fold_window(
     dict,
     lambda bar, tick: add_trade(bar, tick.contract, tick.price, tick.volume),
     lambda first, second: first | second,
-    ordered=False,
 )
 op.output("store_bars", windows.down, QuestDBSink(_write_window))
