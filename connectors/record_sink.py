@@ -19,11 +19,12 @@ from connectors.service import Service
 from schemas import topics
 from schemas.batches import Records
 from schemas.events import Bar, DeadLetter, Event, Origin, dead_letter, encode
+from schemas.tables import Coverage
 
 # QuestDB's cost per row falls steeply with the size of a flush: be small live, large when behind.
 MAX_PENDING_ROWS = 200_000
 MAX_PENDING_DEAD_LETTERS = 100
-LIVE_FLUSH_SECONDS = 0.25
+LIVE_FLUSH_SECONDS = 0.4  # Longer than between marks, whose flushes should not find one under way.
 _PART_COUNT = 16
 
 T = TypeVar("T")
@@ -37,6 +38,7 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
             service.settings, on_stall=lambda problem: self._health.failed("kafka", problem)
         )
         self._ticks, self._pending = TickBuffer(), Records()
+        self._counters: list[Coverage] = []
         self._flushed_at = 0.0
         self._suspect: set[str] = set()
 
@@ -44,16 +46,20 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
         due = False
         for records in values:
             self._ticks.add(records.ticks)
-            self._pending.extend(replace(records, ticks=[]))
+            self._counters += records.coverage
+            self._pending.extend(replace(records, ticks=[], coverage=[]))
             due = due or self._is_awaited(records)
             if self._is_full():
                 self._flush()
         if due:
             self._flush()
+        if len(self._counters) >= MAX_PENDING_ROWS:
+            self._flush_counters()
 
     def snapshot(self) -> None:
         """Bytewax records the input offsets only after this returns."""
         self._flush()
+        self._flush_counters()
 
     def close(self) -> None:
         self._store.close()
@@ -73,19 +79,22 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
         records = self._pending
         if self._ticks or len(records):
             with metrics.FLUSH_SECONDS.time():
-                # Nobody waits for the counters, so they follow the bar events.
-                coverage, records.coverage = records.coverage, []
                 outcome = self._in_questdb(lambda: self._save(records))
                 # A bar found already stored is sent too: its event may have been lost in a crash.
                 bars = outcome.confirmed + outcome.written + _still_forming(records)
                 self._announce(records, outcome, bars)
-                counted = self._in_questdb(lambda: self._store.save_coverage(coverage))
-                self._announce(Records(), counted, [])
             self._count_stored(records, outcome)
         for reason, count in records.drops.items():
             metrics.DROPS.labels(reason).inc(count)
         self._ticks.clear()
         self._pending, self._flushed_at = Records(), time.monotonic()
+
+    def _flush_counters(self) -> None:
+        """Nobody waits for coverage, so it does not stand between one bar and the next."""
+        if self._counters:
+            outcome = self._in_questdb(lambda: self._store.save_coverage(self._counters))
+            self._announce(Records(), outcome, [])
+            self._counters = []
 
     def _save(self, records: Records) -> Outcome:
         outcome = self._store.save(records, self._ticks)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -19,8 +19,7 @@ from schemas.batches import Polled
 BATCH_SIZE = 1000  # Small enough to stay in the processor's cache from source to sink.
 QUIET_AFTER_SECONDS = 0.1
 _FEW_MESSAGES = 64
-_BUSY_POLL = timedelta(milliseconds=2)
-_IDLE_POLL = timedelta(milliseconds=20)
+_BUSY_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.01, 0.03
 
 _CONSUMER_CONFIG = {
     "enable.auto.commit": False,
@@ -106,8 +105,12 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         return []
 
     def next_awake(self) -> datetime:
-        now = datetime.now(UTC)
-        return now if self._behind else now + (_BUSY_POLL if self._last_data_at else _IDLE_POLL)
+        """Partitions wake together, so that the marks of one instant share one flush."""
+        now = time.time()
+        if not self._behind:
+            step = _BUSY_POLL_SECONDS if self._last_data_at else _IDLE_POLL_SECONDS
+            now += step - now % step
+        return datetime.fromtimestamp(now, UTC)
 
     def snapshot(self) -> bytes:
         self._to_commit = self._position.offset

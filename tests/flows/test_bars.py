@@ -107,6 +107,7 @@ def test_bytewax_runs_it_creating_tables_and_warning_of_no_recovery(servers):
     flow.wait_until(lambda: servers.events(topics.BARS), "a bar event")
     assert bars_of(servers, "volume") == [[1]]
     assert "without recovery" in flow.log
+    flow.wait_until(lambda: len(servers.frame("coverage")), "coverage, at the end of an epoch")
 
 
 @pytest.mark.parametrize("down_at_start", [False, pytest.param(True, marks=pytest.mark.long)])
