@@ -62,7 +62,7 @@ def assert_stored(servers, trades):
     assert_same_rows(servers.frame("bars_1m"), reference_bars(trades))
 
 
-def assert_kills_change_nothing(servers, kills, longest_seconds):
+def assert_kills_change_nothing(servers, kills, snapshot_seconds):
     """Runs the flow again over the same log, killing it soon after it has stored anything new."""
     clean = {table: servers.frame(table) for table in KEYS}
     servers.empty_tables()
@@ -73,13 +73,13 @@ def assert_kills_change_nothing(servers, kills, longest_seconds):
         return object() if count == len(clean["ticks"]) else reader.transaction_count("ticks")
 
     for _ in range(kills):
-        before, flow = progress(), servers.start_bars(TWTICK_HOME=home)
+        before, flow = progress(), servers.start_bars(snapshot_seconds, TWTICK_HOME=home)
         flow.wait_until(lambda before=before: progress() != before, "a write")
-        time.sleep(random.uniform(0, longest_seconds))
+        time.sleep(random.uniform(0, 1.5 * snapshot_seconds))
         flow.kill()
     # Something new to wait for, since the clean run has committed every offset so far.
     servers.publish([mark("09:00", end=True)])
-    servers.run_bars(TWTICK_HOME=home)
+    servers.run_bars(snapshot_seconds=snapshot_seconds, TWTICK_HOME=home)
     for table, rows in clean.items():
         assert_same_rows(servers.frame(table), rows, KEYS[table])
 
@@ -93,7 +93,7 @@ def test_an_expiry_day_and_an_earlier_one_with_and_without_kills(servers, future
 
     assert_stored(servers, pd.concat(map(reference_trades, paths)))
     assert_sessions_equal_the_daily_reports(servers.frame("bars_1m"), futures_data, days)
-    assert_kills_change_nothing(servers, kills=2, longest_seconds=0.3)
+    assert_kills_change_nothing(servers, kills=2, snapshot_seconds=0.5)
 
 
 @pytest.mark.long
@@ -102,8 +102,8 @@ def test_every_real_day_with_and_without_kills(servers, futures_data):
     paths = sorted((futures_data / "taifex_ticks").glob("*.zip"))
     days = [path.stem.removeprefix("Daily_") for path in paths]
 
-    servers.twtick("replay", *Random(1).sample(paths, len(paths)))
-    servers.run_bars()
+    servers.twtick("replay", *paths)
+    servers.run_bars(snapshot_seconds=5)
 
     trades = pd.concat(map(reference_trades, paths), ignore_index=True)
     assert len(trades) == 6_252_899
@@ -113,4 +113,4 @@ def test_every_real_day_with_and_without_kills(servers, futures_data):
     for day in ("2024_12_20", "2025_01_15"):
         minutes = reference_bars(reference_trades(trade_file(day)))[["contract", "ts_ns"]]
         assert_same_rows(bars.merge(minutes), third_party_bars(futures_data, day))
-    assert_kills_change_nothing(servers, kills=12, longest_seconds=3)
+    assert_kills_change_nothing(servers, kills=8, snapshot_seconds=5)

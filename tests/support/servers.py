@@ -83,8 +83,8 @@ class Servers:
         """Start a twtick command in the background."""
         return self.spawn(*TWTICK, *arguments, **variables)
 
-    def start_bars(self, **variables):
-        return self.start("run", "bars", "--snapshot-seconds", "0.5", **variables)
+    def start_bars(self, snapshot_seconds=0.5, **variables):
+        return self.start("run", "bars", "--snapshot-seconds", snapshot_seconds, **variables)
 
     def wait_stored(self, flow):
         """Return once the bars flow has stored everything that Kafka holds now."""
