@@ -1,5 +1,7 @@
 """What more days, more symbols and more processes cost."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -17,7 +19,7 @@ _RUN_BARS = (*TWTICK, "run", "bars")
 _TICKS, _MINUTES = 1_400_000, 50
 
 
-def ten_days() -> list:
+def ten_days() -> list[Path]:
     return sorted(shared_data("futures", "taifex_ticks").glob("*.zip"))[1:11]
 
 

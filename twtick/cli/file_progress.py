@@ -2,16 +2,18 @@
 
 from collections import deque
 from collections.abc import Iterator
+from operator import countOf
 from pathlib import Path
 from typing import Annotated, Self
 
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from connectors.garbage import collect_garbage_rarely
 from connectors.taifex.table import FileError
 from connectors.taifex.trades import Trades, read_trades
 from schemas.errors import InputError
-from schemas.events import ClockMark, Events
+from schemas.events import ClockMark, Events, Tick
 from twtick.cli.console import console
 
 FilesArgument = Annotated[
@@ -39,6 +41,7 @@ class FileProgress:
         self._task = self._progress.add_task("", total=len(paths))
 
     def __enter__(self) -> Self:
+        collect_garbage_rarely()
         self._progress.start()
         return self
 
@@ -65,7 +68,7 @@ class FileProgress:
     def advance(self, events: Events) -> None:
         """Count a batch of the oldest unfinished file as done."""
         path, trades = self._under_way[0]
-        ticks = sum(not isinstance(event, ClockMark) for event in events)
+        ticks = countOf(map(type, events), Tick)
         self._progress.update(self._task, description=path.name, advance=ticks / len(trades))
         if isinstance(events[-1], ClockMark) and events[-1].end:
             self._report(*self._under_way.popleft())
