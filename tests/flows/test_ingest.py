@@ -184,6 +184,8 @@ def test_the_time_it_was_down_is_learnt_from_kafka(servers, running, monkeypatch
 def test_it_gives_up_with_an_error_and_a_gap_after_too_many_failures(servers, running):
     run = running(ingest_max_failures=1)
     run.vendor.errors["login"] = [sj.TokenError("StatusCode: 401")]
+    # An earlier test's last heartbeat could otherwise pass for this recorder's previous run.
+    run.recorder.progress.recorded_before = dict
 
     run.start().clock.advance(2)
     wait_until(lambda: run.ended, "the flow to end")
