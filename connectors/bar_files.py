@@ -8,6 +8,7 @@ import pyarrow as pa
 from msgspec.structs import astuple
 from pyarrow import compute, csv, parquet
 
+from connectors.durable import replacing
 from schemas.errors import InputError
 from schemas.events import Bar
 from schemas.instants import TAIPEI_ZONE
@@ -59,14 +60,10 @@ def check_output(path: Path) -> None:
 
 def write_table(table: pa.Table, path: Path) -> None:
     """An existing file is replaced only by a complete one."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
+    with replacing(path) as file:
         if path.suffix.lower() == ".parquet":
-            parquet.write_table(table, draft, compression="zstd")
+            parquet.write_table(table, file, compression="zstd")
         else:
             seconds = table["ts"].cast(pa.timestamp("s", TAIPEI_ZONE))
             iso = compute.strftime(seconds, "%Y-%m-%dT%H:%M:%S+08:00")
-            csv.write_csv(table.set_column(0, "ts", iso), draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+            csv.write_csv(table.set_column(0, "ts", iso), file)

@@ -29,6 +29,11 @@ class RefusedError(UnavailableError):
         self.values = values
 
 
+def give_up(problem: str) -> None:
+    """An `on_stall` for commands, which should fail rather than wait for ever."""
+    raise UnavailableError(f"Kafka is not answering: {problem}")
+
+
 class Publisher:
     """Messages keep their order and never expire: through an outage `send` and `wait` block.
 

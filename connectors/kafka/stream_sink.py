@@ -4,16 +4,11 @@ from collections.abc import Callable
 
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 
-from connectors.kafka.publisher import Publisher
+from connectors.kafka.publisher import Publisher, give_up
 from connectors.kafka.topics import ensure_topics
 from schemas import topics
-from schemas.errors import UnavailableError
 from schemas.events import Events
 from schemas.settings import Settings
-
-
-def _give_up(problem: str) -> None:
-    raise UnavailableError(f"Kafka is not answering: {problem}")
 
 
 class _StreamPartition(StatelessSinkPartition[Events]):
@@ -21,7 +16,7 @@ class _StreamPartition(StatelessSinkPartition[Events]):
         self, settings: Settings, partition_count: int, on_sent: Callable[[Events], None]
     ) -> None:
         self._on_sent = on_sent
-        self._publisher = Publisher(settings, on_stall=_give_up)
+        self._publisher = Publisher(settings, on_stall=give_up)
         self._partition_count = partition_count
 
     def write_batch(self, items: list[Events]) -> None:

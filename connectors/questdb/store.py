@@ -16,6 +16,7 @@ from connectors.questdb.reader import Reader, time_range
 from connectors.questdb.writer import Refusal, TickBuffer, Writer
 from schemas import tables
 from schemas.batches import Records
+from schemas.errors import TwtickError
 from schemas.events import Bar
 from schemas.instants import DAY_NS
 from schemas.ranking import may_be_own_revision, replacement, same_content
@@ -32,6 +33,12 @@ class Outcome:
     written: list[Bar] = field(default_factory=list)
     confirmed: list[Bar] = field(default_factory=list)
     refused: list[tuple[str, Refusal[Any]]] = field(default_factory=list)
+
+    def without_refusals(self) -> Self:
+        """For writers with no DLQ, to whom a refused row is an error."""
+        for table, (row, reason) in self.refused[:1]:
+            raise TwtickError(f"QuestDB refused a row of {table}: {row}: {reason}")
+        return self
 
 
 _key: Callable[[Bar], _BarKey] = attrgetter("symbol", "ts_ns")

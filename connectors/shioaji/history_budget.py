@@ -9,6 +9,7 @@ from typing import Literal
 from filelock import FileLock
 from msgspec import DecodeError, Struct, json
 
+from connectors.durable import replacing
 from market.calendar import Calendar
 from market.sessions import session_at
 from schemas.errors import TwtickError
@@ -66,9 +67,8 @@ class CallBudget:
                     f"are spent for {day}"
                 )
             spent.calls[call] = spent.calls.get(call, 0) + 1
-            draft = self._path.with_suffix(".new")
-            draft.write_bytes(json.encode(spent))
-            draft.replace(self._path)
+            with replacing(self._path) as file:
+                file.write(json.encode(spent))
 
     def _day_in_progress(self) -> date | None:
         now_ns = self._clock()

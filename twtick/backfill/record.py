@@ -10,7 +10,6 @@ from connectors.questdb.store import Outcome, Store
 from operators.rules import BarRules
 from schemas import tables
 from schemas.audit import COVERAGE_CHECKS, GAPS, RECORD_SOURCE
-from schemas.errors import TwtickError
 from schemas.events import Bar
 from schemas.ranking import replacement
 from schemas.settings import Settings
@@ -89,7 +88,7 @@ class Record:
     def save_bars(self, bars: list[Bar]) -> list[Bar]:
         """Returns those that changed the record."""
         if bars and not self.dry_run:
-            bars = _accepted(self._store.save_bars(bars)).written
+            bars = self._store.save_bars(bars).without_refusals().written
             if bars and self._on_bars:
                 self._on_bars(bars)
         self.bars_written += len(bars)
@@ -98,23 +97,17 @@ class Record:
     def write(self, table: Table[RowT], rows: Sequence[RowT]) -> None:
         if rows and not self.dry_run:
             refusals = self._store.writer.write(table, rows)
-            _accepted(Outcome(refused=[(table.name, refusal) for refusal in refusals]))
+            Outcome(refused=[(table.name, refusal) for refusal in refusals]).without_refusals()
 
     def save_coverage(self, rows: Sequence[Coverage]) -> None:
         if rows and not self.dry_run:
-            _accepted(self._store.save_coverage(rows))
+            self._store.save_coverage(rows).without_refusals()
 
     def save_findings(self, ledgers: Collection[Ledger]) -> None:
         """The cases that changed, and coverage as it now stands."""
         changed = [ledger.cases[key] for ledger in ledgers for key in ledger.changed_cases]
         self.write(GAPS, changed)
         self.save_coverage([row for ledger in ledgers for row in _raised_coverage(ledger)])
-
-
-def _accepted(outcome: Outcome) -> Outcome:
-    for table, (row, reason) in outcome.refused[:1]:
-        raise TwtickError(f"QuestDB refused a row of {table}: {row}: {reason}")
-    return outcome
 
 
 def _raised_coverage(ledger: Ledger) -> list[Coverage]:

@@ -7,6 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from connectors.durable import replacing
 from schemas.errors import InputError, UnavailableError
 from schemas.instants import to_datetime
 from schemas.settings.api import ApiSettings
@@ -128,16 +129,11 @@ class Client:
             raise InputError(f"{path}: give a format, or end in {', '.join(FORMATS_BY_SUFFIX)}")
         if not path.parent.is_dir() or path.is_dir():
             raise InputError(f"{path}: name a file in a folder that exists")
-        draft = path.with_name(f".{path.name}.new")
-        try:
-            with draft.open("wb") as file:
-                for chunk in self.download(kind, format=format, **parameters):
-                    file.write(chunk)
-                    if on_bytes:
-                        on_bytes(len(chunk))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as file:
+            for chunk in self.download(kind, format=format, **parameters):
+                file.write(chunk)
+                if on_bytes:
+                    on_bytes(len(chunk))
 
     def download(self, kind: str, **parameters: object) -> Iterator[bytes]:
         """The bytes of /v1/`kind` as they arrive."""

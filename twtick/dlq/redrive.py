@@ -5,12 +5,12 @@ from typing import Any, Self, get_args
 
 from msgspec import json
 
-from connectors.kafka.publisher import Publisher
+from connectors.kafka.publisher import Publisher, give_up
 from connectors.questdb.store import Store
 from operators.decoding import Decoder
 from schemas import tables, topics
 from schemas.batches import Polled, Records
-from schemas.errors import InputError, UnavailableError
+from schemas.errors import InputError
 from schemas.events import Book, ClockMark, DeadLetter, Event, Tick
 from schemas.instants import MILLISECOND_NS
 from schemas.ops import OpsEvent
@@ -38,10 +38,6 @@ _ROWS: dict[str, tuple[type, str]] = {
 _MARKS_A_WAIT = 1000
 
 
-def _give_up(problem: str) -> None:
-    raise UnavailableError(f"Kafka is not answering: {problem}")
-
-
 def _judge(raw: bytes, candidates: list[str]) -> tuple[str, Event]:
     """The topic and event that the flow would make of these bytes now."""
     for topic in candidates:
@@ -62,7 +58,7 @@ class Redriver:
 
     def __init__(self, settings: Settings, *, dry_run: bool = False) -> None:
         self._dry_run = dry_run
-        self._publisher, self._store = Publisher(settings, on_stall=_give_up), Store(settings)
+        self._publisher, self._store = Publisher(settings, on_stall=give_up), Store(settings)
         self._unmarked: list[str] = []
 
     def __enter__(self) -> Self:

@@ -1,6 +1,5 @@
 """Who may push events, how far each is trusted, and which symbols its tables feed."""
 
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from connectors.durable import replacing
 from schemas.audit import HISTORY_SOURCE, KBAR_SOURCE, RECORD_SOURCE
 from schemas.errors import InputError
 from schemas.events import FILE_SOURCE
@@ -179,11 +179,5 @@ class Registry:
         with FileLock(self.path.with_suffix(".lock")):
             sources = self.read()
             yield sources
-            draft = self.path.with_suffix(".new")
-            draft.unlink(missing_ok=True)
-            draft.touch(mode=0o600)
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(_File(sources=sources).model_dump_json(indent=2))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
+            with replacing(self.path, mode=0o600) as file:
+                file.write(_File(sources=sources).model_dump_json(indent=2).encode())

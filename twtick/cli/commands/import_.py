@@ -3,7 +3,6 @@ import typer
 from connectors.questdb.store import Store
 from operators.rules import BarRules
 from schemas import tables
-from schemas.errors import TwtickError
 from schemas.settings import Settings
 from twtick.cli.console import console
 from twtick.cli.file_progress import FileProgress, FilesArgument
@@ -21,10 +20,7 @@ def import_files(files: FilesArgument) -> None:
     with Store(settings) as store, FileProgress(files) as progress:
         store.reader.migrate()
         for records in file_records(progress, rules, progress.advance):
-            outcome = store.save(records)
-            written += len(outcome.written)
-            for table, (row, reason) in outcome.refused[:1]:
-                raise TwtickError(f"QuestDB refused a row of {table}: {row}: {reason}")
+            written += len(store.save(records).without_refusals().written)
         for stored in (tables.TICKS, tables.BARS_1M, tables.BAR_REVISIONS, tables.COVERAGE):
             store.reader.wait_applied(stored.name)
         console.print(f"Stored {progress.trade_count:,} ticks and {written:,} new or fuller bars")
