@@ -69,9 +69,11 @@ class Recorder:
         ingest_metrics.QUEUE_CAPACITY.set(self._shioaji.ingest_queue_size)
         ingest_metrics.QUEUE_DEPTH.set_function(lambda: self.inbox.depth)
         self.service.start()
-        for symbol, since_ns in self.progress.recorded_before().items():
-            self.gate.begin_outage([symbol], since_ns, "not_running")
-        self.gate.begin_outage(self.schedule.symbols, self.clock.wall_ns(), "subscribing")
+        recorded_before, now_ns = self.progress.recorded_before(), self.clock.wall_ns()
+        for symbol, since_ns in recorded_before.items():
+            if since_ns < now_ns:  # An earlier run's fast clock must not hide this one's start.
+                self.gate.begin_outage([symbol], since_ns, "not_running")
+        self.gate.begin_outage(self.schedule.symbols, now_ns, "subscribing")
         self._thread.start()
 
     def join(self) -> None:

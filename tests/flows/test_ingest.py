@@ -22,6 +22,7 @@ from connectors.kafka.config import client_config
 from schemas import topics
 from schemas.settings import Settings
 from tests.support.data import REPOSITORY
+from tests.support.events import at
 from tests.support.played_day import KEYS
 from tests.support.processes import wait_until
 from tests.support.recorder_rig import Running
@@ -181,11 +182,11 @@ def test_the_time_it_was_down_is_learnt_from_kafka(servers, running, monkeypatch
     assert ("09:00:19" <= start <= "09:00:20", end, symbols) == (True, "09:30:00", ["TXFR1"])
 
 
-def test_it_gives_up_with_an_error_and_a_gap_after_too_many_failures(servers, running):
+@pytest.mark.parametrize("earlier_run", [{}, {"TXFR1": at("10:00")}], ids=["none", "fast clock"])
+def test_it_gives_up_with_an_error_and_a_gap_after_too_many_failures(servers, running, earlier_run):
     run = running(ingest_max_failures=1)
     run.vendor.errors["login"] = [sj.TokenError("StatusCode: 401")]
-    # An earlier test's last heartbeat could otherwise pass for this recorder's previous run.
-    run.recorder.progress.recorded_before = dict
+    run.recorder.progress.recorded_before = lambda: earlier_run
 
     run.start().clock.advance(2)
     wait_until(lambda: run.ended, "the flow to end")
