@@ -33,6 +33,8 @@ _decode = json.Decoder(Bar | Tick | Book | ShownSource).decode
 class Live(Event, frozen=True, tag="live"):
     """History is over. It is stamped with the server's clock."""
 
+    tf_ns: int  # The stamp of the bar of `tf` under way, from which a reader can resume.
+
 
 class Subscription:
     def __init__(self, record: Record, query: StreamQuery) -> None:
@@ -60,7 +62,9 @@ class Subscription:
             yield self._shown_sources()
             if self._query.start:
                 yield from self._history()
-            yield [encode(Live(time.time_ns())).decode()]
+            now_ns = time.time_ns()
+            under_way_ns = min(frame.stamp(now_ns) for frame in self._frames.values())
+            yield [encode(Live(now_ns, under_way_ns)).decode()]
             self.is_live = True
             while True:
                 yield self._passed_on(tail.read(_POLL_SECONDS))

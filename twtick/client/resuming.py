@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from schemas.instants import DAY_NS, floor_minute
+from schemas.instants import DAY_NS
 
 # A repair of a bar this much older than the newest, made while the stream is down, is missed.
 _REREAD_NS = 2 * DAY_NS
@@ -19,7 +19,7 @@ class SentBars:
     def is_news(self, event: dict[str, Any]) -> bool:
         if event["type"] == "live":
             self._live = True
-            self._first_live_ns = self._first_live_ns or floor_minute(event["ts_ns"])
+            self._first_live_ns = self._first_live_ns or event["tf_ns"]
         if event["type"] != "bar":
             return True
         self._first_bar_ns = self._first_bar_ns or event["tf_ns"]

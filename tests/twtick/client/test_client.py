@@ -101,7 +101,7 @@ def test_a_stream_resumes_after_a_restart_with_no_hole_or_repeat(api):
 
 def test_a_long_stream_resumes_from_its_last_days():
     sent = SentBars()
-    sent.is_news({"type": "live", "ts_ns": at("08:00")})
+    sent.is_news({"type": "live", "ts_ns": at("08:00"), "tf_ns": at("08:00")})
     times = [at(f"2026-07-{day:02} 09:00") for day in range(1, 10)]
     bars = [
         {"type": "bar", "symbol": "A", "ts_ns": ts, "tf_ns": ts, "revision": 0, "final": True}

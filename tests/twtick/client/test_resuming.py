@@ -5,7 +5,7 @@ from twtick.client.resuming import SentBars
 
 def after_live_bars(*bars):
     sent = SentBars()
-    sent.is_news({"type": "live", "ts_ns": at(bars[0][0])})
+    sent.is_news({"type": "live", "ts_ns": at(bars[0][0]), "tf_ns": at(bars[0][1])})
     for time, stamp in bars:
         usual = {"type": "bar", "symbol": "TXFR1", "final": True, "revision": 0}
         assert sent.is_news(usual | {"ts_ns": at(time), "tf_ns": at(stamp)})
@@ -16,6 +16,13 @@ def test_a_stream_never_resumes_before_it_began():
     sent = after_live_bars(("10:00", "10:00"), ("10:01", "10:01"))
 
     assert sent.resume("2026-07-01T09:00") == "2026-07-01T09:00"
+    assert sent.resume(None) == at("10:00")
+
+
+def test_a_stream_that_breaks_before_its_first_bar_resumes_with_the_bar_under_way():
+    sent = SentBars()
+    sent.is_news({"type": "live", "ts_ns": at("10:07:30"), "tf_ns": at("10:00")})
+
     assert sent.resume(None) == at("10:00")
 
 
