@@ -12,6 +12,7 @@ from msgspec import json
 
 from connectors import metrics
 from connectors.kafka.config import client_config
+from connectors.kafka.convoy import Convoy
 from connectors.kafka.position import Position, TopicWatch
 from connectors.service import Service
 from schemas.batches import Polled
@@ -19,7 +20,7 @@ from schemas.batches import Polled
 BATCH_SIZE = 1000  # Small enough to stay in the processor's cache from source to sink.
 QUIET_AFTER_SECONDS = 0.1
 _FEW_MESSAGES = 64
-_BUSY_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.01, 0.03
+_WAITING_POLL_SECONDS, _BUSY_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.001, 0.01, 0.03
 
 _CONSUMER_CONFIG = {
     "enable.auto.commit": False,
@@ -47,13 +48,19 @@ def _append_times(messages: list[Message]) -> list[int]:
 
 class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
     def __init__(
-        self, service: Service, watch: TopicWatch, partition: int, group: str, saved: Position
+        self,
+        service: Service,
+        watch: TopicWatch,
+        convoy: Convoy,
+        partition: int,
+        group: str,
+        saved: Position,
     ) -> None:
         self._service, self._topic, self._partition = service, watch.topic, partition
-        self._watch, self._group = watch, group
+        self._watch, self._convoy, self._group = watch, convoy, group
         self._position = watch.resume(partition, saved)
         self._to_commit: int | None = None
-        self._behind = False
+        self._behind = self._waiting = False
         self._last_data_at: float | None = None
         self._read_up_to = time.time()
         self._consumer = self._connect()
@@ -87,6 +94,9 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
             # Bytewax polls again only after every sink has flushed the snapshot's epoch.
             self._consumer.commit(offsets=[self._at(self._to_commit)], asynchronous=True)
             self._to_commit = None
+        self._waiting = self._convoy.must_wait(self._partition, time.monotonic())
+        if self._waiting:
+            return []
         messages = self._consumer.consume(BATCH_SIZE, timeout=0)
         if self._watch.is_replaced(self._position, fetched=bool(messages)):
             messages = self._start_again()
@@ -107,7 +117,9 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
     def next_awake(self) -> datetime:
         """Partitions wake together, so that the marks of one instant share one flush."""
         now = time.time()
-        if not self._behind:
+        if self._waiting:
+            now += _WAITING_POLL_SECONDS
+        elif not self._behind:
             step = _BUSY_POLL_SECONDS if self._last_data_at else _IDLE_POLL_SECONDS
             now += step - now % step
         return datetime.fromtimestamp(now, UTC)
@@ -134,6 +146,9 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         self._last_data_at, self._read_up_to = time.monotonic(), appended_ms[-1] / 1000
         lag = self._lag()
         self._behind = lag > 0
+        self._convoy.moved(
+            self._partition, self._position.appended_ns, self._last_data_at, behind=self._behind
+        )
         self._service.detail[f"lag:{self._topic}:{self._partition}"] = lag
         return Polled(self._topic, self._partition, values, offsets, appended_ms, self._behind)
 
@@ -162,7 +177,7 @@ class KafkaSource(FixedPartitionedSource[tuple[str, Polled], bytes]):
 
     def __init__(self, service: Service, topic: str, group: str) -> None:
         self._service, self._topic, self._group = service, topic, group
-        self._watch = TopicWatch(service, topic)
+        self._watch, self._convoy = TopicWatch(service, topic), Convoy()
 
     def list_parts(self) -> list[str]:
         return [str(number) for number in range(self._service.partition_count(self._topic))]
@@ -171,4 +186,6 @@ class KafkaSource(FixedPartitionedSource[tuple[str, Polled], bytes]):
         self, step_id: str, for_part: str, resume_state: bytes | None
     ) -> _KafkaPartition:
         saved = Position.restore(resume_state)
-        return _KafkaPartition(self._service, self._watch, int(for_part), self._group, saved)
+        return _KafkaPartition(
+            self._service, self._watch, self._convoy, int(for_part), self._group, saved
+        )
