@@ -23,6 +23,7 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from msgspec import Raw, json
+from websockets.frames import Frame, Opcode
 from websockets.sync.client import ClientConnection
 
 from connectors.kafka.config import client_config
@@ -85,8 +86,10 @@ def time_bare_producer(settings: Settings, events: Events) -> Timing:
 
 
 def _frames(events: Events) -> list[bytes]:
+    """Ready for the wire, since a real source's work would not take the gateway's cores."""
     batches = (events[at : at + feeds.MAX_BATCH] for at in range(0, len(events), feeds.MAX_BATCH))
-    return [json.encode(EventsFrame([Raw(value) for _, value in batch])) for batch in batches]
+    bodies = (json.encode(EventsFrame([Raw(value) for _, value in batch])) for batch in batches)
+    return [Frame(Opcode.TEXT, body).serialize(mask=True) for body in bodies]
 
 
 def _push(source: Source, socket: ClientConnection, frames: list[bytes]) -> int:
@@ -98,7 +101,7 @@ def _push(source: Source, socket: ClientConnection, frames: list[bytes]) -> int:
         if number >= window:
             acked |= json.decode(socket.recv(), type=AckFrame).acks
         if number < len(frames):
-            socket.send(frames[number], text=True)
+            socket.socket.sendall(frames[number])
     return sum(acked.values())
 
 
