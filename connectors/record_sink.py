@@ -82,7 +82,7 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
                 outcome = self._in_questdb(lambda: self._save(records))
                 # A bar found already stored is sent too: its event may have been lost in a crash.
                 bars = outcome.confirmed + outcome.written + _still_forming(records)
-                self._announce(records, outcome, bars)
+                self._announce(records.dead + _refused_letters(outcome), bars)
             self._count_stored(records, outcome)
         for reason, count in records.drops.items():
             metrics.DROPS.labels(reason).inc(count)
@@ -93,7 +93,7 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
         """Nobody waits for coverage, so it does not stand between one bar and the next."""
         if self._counters:
             outcome = self._in_questdb(lambda: self._store.save_coverage(self._counters))
-            self._announce(Records(), outcome, [])
+            self._announce(_refused_letters(outcome), [])
             self._counters = []
 
     def _save(self, records: Records) -> Outcome:
@@ -112,8 +112,7 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
 
         return self._health.retry("questdb", attempt)
 
-    def _announce(self, records: Records, outcome: Outcome, bars: list[Bar]) -> None:
-        dead = records.dead + _refused_letters(outcome)
+    def _announce(self, dead: list[DeadLetter], bars: list[Bar]) -> None:
         if dead or bars:
             self._health.retry("kafka", lambda: self._publish(dead, bars))
         for letter in dead:
