@@ -58,12 +58,16 @@ class OpsRow(Struct, frozen=True, gc=False):
 
 @dataclass(frozen=True)
 class Table(Generic[RowT]):
-    """A row's fields are its columns, less `unstored`, with `ts_ns` standing for `ts`."""
+    """A row's fields are its columns, less `unstored`, with `ts_ns` standing for `ts`.
+
+    The columns of `zero_if_null` may be null although their fields may not.
+    """
 
     name: str
     row_type: type[RowT]
     unstored: tuple[str, ...] = ()
     derive: Callable[[RowT, Columns], None] | None = None
+    zero_if_null: tuple[str, ...] = ()
 
     @property
     def stored_fields(self) -> list[str]:
@@ -93,7 +97,7 @@ def _add_coverage_pct(row: Coverage, values: Columns) -> None:
     values["coverage_pct"] = row.coverage_pct
 
 
-TICKS = Table("ticks", Tick, ("stream",))
+TICKS = Table("ticks", Tick, ("stream",), zero_if_null=("price", "volume"))
 BIDASK = Table("bidask", Book, ("stream",), _spread_levels)
 BARS_1M = Table("bars_1m", Bar, ("final", "known_ns"))
 BAR_REVISIONS = Table("bar_revisions", Bar, ("final",))

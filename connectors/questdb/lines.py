@@ -48,7 +48,8 @@ def _buffer_maker() -> Sender:
 
 def tick_of(line: str) -> Tick:
     """The tick that a line was made from. A line has no stream, so the source stands in."""
-    fields: dict[str, Any] = {"ts_ns": int(line.rpartition(" ")[2]), "tick_type": None}
+    fields: dict[str, Any] = dict.fromkeys(tables.TICKS.zero_if_null, 0)
+    fields |= {"ts_ns": int(line.rpartition(" ")[2]), "tick_type": None}
     for name, text in _FIELD.findall(line):
         if name in _NAMES:
             fields[name] = _ESCAPED.sub(r"\1", text)
@@ -59,11 +60,19 @@ def tick_of(line: str) -> Tick:
     return Tick(**fields, stream=fields["source"])
 
 
+def _lacking(tick: Tick, name: str, zero: str) -> str:
+    """A void tick may never have had this field, and then it stays null."""
+    return "" if tick.status == "void" else f",{name}={zero}"
+
+
 class LineEncoder:
     def __init__(self) -> None:
         self._buffer = _buffer_maker().new_buffer()
-        self._counts: _Texts[int] = _Texts("{}i".format)
         self._prices: _Texts[float] = _Texts(str)
+        self._price_fields: _Texts[float] = _Texts(",price={}".format)
+        self._volume_fields: _Texts[int] = _Texts(",volume={}i".format)
+        self._seq_fields: _Texts[int] = _Texts(",seq={}i".format)
+        self._known_fields: _Texts[int] = _Texts(",known_ns={}i".format)
         self._instants: _Texts[int] = _Texts(" {}\n".format)
         self._last_bars: list[Bar] = []
         self._last_numbers: list[str] = []
@@ -90,7 +99,7 @@ class LineEncoder:
     def _tick_start(self, key: tuple[Any, ...]) -> str:
         symbols = dict(zip(_NAMES, key, strict=False))
         columns = dict(zip(("simtrade", "tick_type", "rev"), key[4:], strict=True))
-        return self._start(tables.TICKS.name, symbols, columns) + ",price="
+        return self._start(tables.TICKS.name, symbols, columns)
 
     def _bar_start(self, key: tuple[Any, ...]) -> str:
         table, *names, pinned = key
@@ -98,26 +107,27 @@ class LineEncoder:
         return self._start(table, symbols, {"pinned": pinned})
 
     def _tick_pieces(self, ticks: Sequence[Tick]) -> list[str]:
-        starts, prices, counts = self._tick_starts, self._prices, self._counts
-        known_start, known_price, known_count = starts.get, prices.get, counts.get
+        starts, seqs = self._tick_starts, self._seq_fields
+        prices, volumes = self._price_fields, self._volume_fields
+        known_start, known_seq = starts.get, seqs.get
+        known_price, known_volume = prices.get, volumes.get
         pieces: list[str] = []
         ts_ns, ending = -1, ""
         for t in ticks:
             key = t.symbol, t.contract, t.source, t.status, t.simtrade, t.tick_type, t.rev
             pieces += (
                 known_start(key) or starts[key],
-                known_price(t.price) or prices[t.price],
-                ",volume=",
-                known_count(t.volume) or counts[t.volume],
-                ",seq=",
-                known_count(t.seq) or counts[t.seq],
+                known_price(t.price) or (prices[t.price] if t.price else _lacking(t, "price", "0")),
+                known_volume(t.volume)
+                or (volumes[t.volume] if t.volume else _lacking(t, "volume", "0i")),
+                known_seq(t.seq) or seqs[t.seq],
             )
             if t.recv_ns is not None:
                 pieces.append(f",recv_ns={t.recv_ns}i")
             if t.total_volume is not None:
                 pieces.append(f",total_volume={t.total_volume}i")
             if t.underlying_price is not None:
-                pieces += ",underlying_price=", prices[t.underlying_price]
+                pieces += ",underlying_price=", self._prices[t.underlying_price]
             if t.ts_ns != ts_ns:
                 ts_ns, ending = t.ts_ns, f" {t.ts_ns}\n"
             pieces.append(ending)
@@ -132,7 +142,7 @@ class LineEncoder:
         for b, numbers in zip(bars, self._last_numbers, strict=True):
             pieces += starts[table, b.symbol, b.contract, b.source, b.status, b.pinned], numbers
             if with_known and b.known_ns is not None:
-                pieces += ",known_ns=", self._counts[b.known_ns]
+                pieces.append(self._known_fields[b.known_ns])
             pieces.append(instants[b.ts_ns])
         return pieces
 

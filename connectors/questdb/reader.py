@@ -66,7 +66,9 @@ class Reader:
     ) -> list[RowT]:
         """Typed rows. `unstored` supplies what the table lacks, such as a tick's `stream`."""
         names = table.stored_fields
-        columns = ", ".join("ts::long" if name == "ts_ns" else f'"{name}"' for name in names)
+        special = {name: f'coalesce("{name}", 0)' for name in table.zero_if_null}
+        special["ts_ns"] = "ts::long"
+        columns = ", ".join(special.get(name, f'"{name}"') for name in names)
         found = self.query(f"SELECT {columns} FROM {table.name} WHERE {where}", values)
         return [table.row_type(**dict(zip(names, row, strict=True)), **unstored) for row in found]
 

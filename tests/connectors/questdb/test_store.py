@@ -37,6 +37,21 @@ def test_every_field_of_a_tick_comes_back(servers):
     assert buffer.ticks() == [replace(each, stream=each.source) for each in ticks]
 
 
+def test_what_a_void_tick_lacks_is_stored_as_null(servers):
+    ticks = [
+        tick("08:45", 0, 2, status="void"),
+        tick("08:46", 5, 0, status="void"),
+        tick("08:47", 0, 0, simtrade=True),
+    ]
+    buffer = TickBuffer()
+    buffer.add(ticks)
+    servers.store.save(Records(), buffer)
+    assert stored(servers, tables.TICKS, stream="one") == ticks
+    assert buffer.ticks() == [replace(each, stream=each.source) for each in ticks]
+    found = servers.store.reader.query("SELECT price, volume FROM ticks ORDER BY ts")
+    assert found == [(None, 2), (5, None), (0, 0)]
+
+
 def test_every_field_of_a_bar_comes_back(servers):
     counts = {"tick_count": 4, "buy_volume": 1, "sell_volume": 2, "total_volume": 90}
     bars = [
