@@ -98,7 +98,8 @@ class Link(Struct):
             due_ns = max(self.watermark_ns, tick.ts_ns) + CORRECTION_NS
             self.held[record.seq] = Held(tick, due_ns, now_ms + CORRECTION_NS // MILLISECOND_NS)
         elif tick.status == "void":
-            self._report_loss(tick.ts_ns, tick.ts_ns, "incomplete", out)
+            if not tick.simtrade:
+                self._report_loss(tick.ts_ns, tick.ts_ns, "incomplete", out)
         elif tick.ts_ns > self.watermark_ns:
             self.watermark_ns = tick.ts_ns
         if self.corrected and floor_minute(tick.ts_ns) in self.corrected:
@@ -146,7 +147,7 @@ class Link(Struct):
             at_ns, self.symbol, contract, self.source, self.table, seq, of.price, of.volume,
             recv_ns, of.total_volume, of.tick_type, of.simtrade, rev=record.remark.rev,
         )  # fmt: skip
-        if not (of.price and of.volume) and not of.simtrade:
+        if not (of.price and of.volume) and not (of.simtrade and of.complete):
             return replace(tick, status="void")  # Incomplete: a correction can still make it count.
         if record.remark.doubt:
             return replace(tick, status="flagged" if record.trusted else "held")

@@ -98,9 +98,10 @@ def test_a_tick_keeps_its_fields_and_gets_its_identity(rig):
     assert (rig.books[0].seq, rig.books[0].ask_volume) == (0, (6, 7, 8, 9, 10))
 
 
-def test_an_incomplete_event_gives_what_is_usable(rig):
+@pytest.mark.parametrize("contract", [None, "N/A"])
+def test_an_incomplete_event_gives_what_is_usable(rig, contract):
     levels = {"complete": False, "bid_price": [21999, "?"], "ask_volume": 3}
-    partial = trade(2, complete=False, contract=None, total_volume="n/a", tick_type=1)
+    partial = trade(2, complete=False, contract=contract, total_volume="n/a", tick_type=1)
     rig.send("09:00:02", ALPHA, event("bidask", 1, "09:00:01", levels), partial)
 
     [found], [tick] = rig.books, rig.events
@@ -114,6 +115,14 @@ def test_a_trade_of_unknown_size_leaves_its_bar_short(rig):
     rig.beat("09:01:05", ALPHA)
 
     assert rig.bars == {at("09:00"): (1, "short")}
+
+
+def test_a_trial_match_of_unknown_price_is_void_and_spoils_no_bar(rig):
+    rig.send("09:00:02", ALPHA, trade(1), trade(2, price=None, simtrade=True, complete=False))
+    rig.beat("09:01:05", ALPHA)
+
+    assert [status for *_, status in rig.ticks] == ["ok", "void"]
+    assert rig.bars == {at("09:00"): (1, "ok")}
 
 
 def test_events_are_applied_from_the_binding_on(rig):

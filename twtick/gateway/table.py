@@ -89,7 +89,7 @@ class Table:
             raise invalid(f"`ts` is in the future; the gateway's time is {to_iso(self._run.ts_ns)}")
         if type(data) is feeds.Trade or type(data) is feeds.Levels:
             if data.contract != terms.code or not terms.from_ns <= at_ns < terms.until_ns:
-                terms = self._change_terms(data.contract, at_ns)
+                terms = self._change_terms(data, at_ns)
             remark = self._weigh(data, at_ns, terms) if type(data) is feeds.Trade else NO_REMARK
             number = self._numbering.next(at_ns, data)
         else:
@@ -113,11 +113,16 @@ class Table:
         self._history.add(self._run)
         return self._run
 
-    def _change_terms(self, code: str, at_ns: int) -> Terms:
-        """An incomplete event with no contract is taken to be of the symbol that it feeds."""
-        if not code and not self._run.symbol:
-            raise invalid("`data.contract` is needed until the table is bound to a symbol")
-        self._terms = terms_of(self._calendar, code or self._run.symbol, at_ns)
+    def _change_terms(self, data: feeds.Trade | feeds.Levels, at_ns: int) -> Terms:
+        """An incomplete event with no usable contract is taken to be of the symbol it feeds."""
+        try:
+            self._terms = terms_of(self._calendar, data.contract, at_ns)
+        except ProtocolError:
+            if data.complete:
+                raise
+            if not self._run.symbol:
+                raise invalid("`data.contract` is needed until the table is bound") from None
+            self._terms = terms_of(self._calendar, self._run.symbol, at_ns)
         if self._terms.contract != self._run.contract:
             self._room = 0  # A run is of one contract.
         return self._terms
