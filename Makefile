@@ -23,7 +23,7 @@ demo: $(READY) ## Watch a simulated market being recorded
 	$(BIN)/twtick demo $(ARGS)
 
 test: $(READY) ## Run the tests against real Kafka and QuestDB
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 acceptance: $(READY) ## Run the tests that take minutes
 	$(BIN)/pytest -m long $(ARGS)
