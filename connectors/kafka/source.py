@@ -13,6 +13,7 @@ from msgspec import json
 from connectors import metrics
 from connectors.kafka.config import client_config
 from connectors.kafka.convoy import Convoy
+from connectors.kafka.keys import key_of
 from connectors.kafka.position import Position, TopicWatch
 from connectors.service import Service
 from schemas.batches import Polled
@@ -57,7 +58,7 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         saved: Position,
     ) -> None:
         self._service, self._topic, self._partition = service, watch.topic, partition
-        self._watch, self._convoy, self._group = watch, convoy, group
+        self._watch, self._convoy, self._group, self._key = watch, convoy, group, key_of(partition)
         self._position = watch.resume(partition, saved)
         self._to_commit: int | None = None
         self._behind = self._waiting = False
@@ -103,12 +104,12 @@ class _KafkaPartition(StatefulSourcePartition[tuple[str, Polled], bytes]):
         if any(map(Message.error, messages)):
             messages = self._without_errors(messages)
         if messages:
-            return [(str(self._partition), self._polled(messages))]
+            return [(self._key, self._polled(messages))]
         waited = time.monotonic() - self._last_data_at if self._last_data_at else 0
         if waited > QUIET_AFTER_SECONDS and not self._lag():
             # The sink has no timer of its own, so tell it to flush what it holds.
             self._last_data_at = None
-            return [(str(self._partition), Polled(self._topic, self._partition, [], (), []))]
+            return [(self._key, Polled(self._topic, self._partition, [], (), []))]
         self._behind = False
         if not self._last_data_at:
             self._read_up_to = time.time()
