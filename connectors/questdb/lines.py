@@ -17,7 +17,7 @@ from schemas.local_stack import LOOPBACK
 from schemas.tables import RowT, Table
 
 _PROTOCOL_VERSION = 2  # The first with nanoseconds.
-_MAX_REMEMBERED = 50_000
+_MAX_REMEMBERED = 10_000
 _NAMES = ("symbol", "contract", "source", "status")
 _FIELD = re.compile(r"(\w+)=((?:\\.|[^, ])*)")
 _ESCAPED = re.compile(r"\\(.)")
