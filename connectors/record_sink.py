@@ -22,6 +22,7 @@ from schemas.events import Bar, DeadLetter, Event, Origin, dead_letter, encode
 from schemas.tables import Coverage
 
 # QuestDB's cost per row falls steeply with the size of a flush: be small live, large when behind.
+MAX_PENDING_TICKS = 600_000  # They wait as lines, which are far smaller than the other rows.
 MAX_PENDING_ROWS = 200_000
 MAX_PENDING_DEAD_LETTERS = 100
 LIVE_FLUSH_SECONDS = 0.4  # Longer than between marks, whose flushes should not find one under way.
@@ -65,8 +66,11 @@ class _RecordPartition(StatefulSinkPartition[Records, None]):
         self._store.close()
 
     def _is_full(self) -> bool:
-        rows, dead = len(self._ticks) + len(self._pending), len(self._pending.dead)
-        return rows >= MAX_PENDING_ROWS or dead >= MAX_PENDING_DEAD_LETTERS
+        return (
+            len(self._ticks) >= MAX_PENDING_TICKS
+            or len(self._pending) >= MAX_PENDING_ROWS
+            or len(self._pending.dead) >= MAX_PENDING_DEAD_LETTERS
+        )
 
     def _is_awaited(self, records: Records) -> bool:
         if records.behind:

@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 8
 def bars(
     snapshot_seconds: Annotated[
         float, typer.Option(min=0.1, max=3600, help="How often to save a recovery snapshot.")
-    ] = 5,
+    ] = 15,
     process_id: Annotated[
         int | None,
         typer.Option("--process-id", "-i", min=0, help="This process's place in --addresses."),
