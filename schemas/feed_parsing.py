@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec import Raw, ValidationError, convert, json
-from msgspec.structs import fields, replace
+from msgspec.structs import fields
 
 from schemas import feeds
 from schemas.events import Lots, Price
@@ -115,7 +115,7 @@ def _usable(value: object, kind: Any) -> Any:
 
 
 _NO_LEVELS = (None,) * feeds.BOOK_LEVELS
-# What stands in for the required fields of an incomplete event. 0 is never a usable value.
+# What stands in for the required fields of an incomplete event. Neither 0 nor "?" is usable.
 _STAND_INS: dict[str, tuple[type[feeds.Data], dict[str, object]]] = {
     "tick": (feeds.Trade, {"contract": "?", "price": 0, "volume": 0}),
     "bidask": (feeds.Levels, {"contract": "?"}),
@@ -143,12 +143,12 @@ def _salvage(event: dict[str, Any], problem: str) -> feeds.SourceEvent:
         if (value := _usable(given, field.type)) is not None:
             usable[field.name] = value
     try:
-        salvaged: Any = convert(event | {"data": stand_ins | usable}, feeds.SourceEvent)
+        salvaged: feeds.SourceEvent = convert(
+            event | {"data": stand_ins | usable}, feeds.SourceEvent
+        )
     except ValidationError as error:
         raise invalid(str(error)) from None
-    if "contract" in stand_ins and "contract" not in usable:
-        salvaged = replace(salvaged, data=replace(salvaged.data, contract=""))
-    return salvaged  # type: ignore[no-any-return]
+    return salvaged
 
 
 def check_data(data: feeds.Data) -> None:
