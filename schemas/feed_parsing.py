@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, TypeVar
 
 from msgspec import Raw, ValidationError, convert, json
@@ -13,17 +11,14 @@ from msgspec.structs import fields
 from schemas import feeds
 from schemas.events import Lots, Price
 from schemas.feed_frames import Batch, OverLimitError, ProtocolError
-from schemas.instants import MINUTE_NS, SECOND_NS, TAIPEI_OFFSET_NS, to_ns
+from schemas.feed_times import parse_time
+from schemas.feed_times import parse_times as parse_times
 
 T = TypeVar("T")
 
 # msgspec's errors are ValueErrors, except for nesting deeper than Python's stack.
 _DECODE_ERRORS = (ValueError, RecursionError)
 _MAX_MESSAGE_LENGTH = 300
-_FIRST_YEAR, _LAST_YEAR = 1991, 2200
-_MINUTE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
-_SECONDS_NS = {f":{second:02d}": second * SECOND_NS for second in range(60)}
-_FRACTION_AND_OFFSET = re.compile(r"(?:\.(\d{1,9}))?(Z|([+-])([01]\d)(?::?([0-5]\d))?)?", re.ASCII)
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _STRING = re.compile(rb'"[^"]*"')
@@ -47,7 +42,7 @@ def parse_body(body: bytes, decoder: "json.Decoder[T]") -> T:
         raise invalid(str(error)) from None
     except RecursionError:
         raise _too_deep() from None
-    if _nests_too_deep(body):
+    if nests_too_deep(body):
         raise _too_deep()
     if isinstance(parsed, Batch) and len(parsed.events) > feeds.MAX_BATCH:
         raise OverLimitError(f"`events` holds {len(parsed.events)}; the limit is {feeds.MAX_BATCH}")
@@ -58,12 +53,14 @@ def _too_deep() -> OverLimitError:
     return OverLimitError(f"the message nests deeper than the limit of {feeds.MAX_DEPTH} levels")
 
 
-def _nests_too_deep(valid_json: bytes) -> bool:
+def nests_too_deep(valid_json: bytes) -> bool:
     """Keeps only the brackets outside strings, then peels off one level at a time."""
     if b"\\" in valid_json:
         valid_json = valid_json.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = valid_json.translate(_BRACES_AS_BRACKETS, _ALL_BUT_STRUCTURE)
-    brackets = _STRING.sub(b"", structure.replace(b'""', b""))
+    brackets = structure.translate(None, b'"')
+    if 2 * structure.count(b'""') != len(structure) - len(brackets):  # A string holds a bracket.
+        brackets = _STRING.sub(b"", structure)
     for _ in range(feeds.MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")
     return bool(brackets)
@@ -167,42 +164,11 @@ def check_table(name: str) -> None:
 
 def parse_ts(text: str) -> int:
     """Epoch nanoseconds."""
-    if at_ns := parse_times([text]):
-        return at_ns[0]
-    raise invalid(f"`ts` must be a time such as 2026-07-01T08:45:00.123+08:00, not {text!r}")
-
-
-def parse_times(texts: list[str]) -> list[int] | None:
-    """None if one is not a time. Neighbours often share a second, and the rest is looked up."""
-    times, second, second_ns = [], None, 0
     try:
-        for text in texts:
-            if second is None or (rest := text.removeprefix(second)) == text:
-                second, rest = text[:19], text[19:]
-                second_ns = _minute_ns(text[:16]) + _SECONDS_NS[text[16:19]]
-            times.append(second_ns + _fraction_less_offset_ns(rest))
-    except (ValueError, KeyError):
-        return None
-    return times
-
-
-@lru_cache(maxsize=4096)
-def _minute_ns(text: str) -> int:
-    moment = datetime.fromisoformat(text)
-    if not _MINUTE.fullmatch(text) or not _FIRST_YEAR <= moment.year <= _LAST_YEAR:
-        raise ValueError(text)
-    return to_ns(moment.replace(tzinfo=UTC))
-
-
-@lru_cache(maxsize=4096)
-def _fraction_less_offset_ns(text: str) -> int:
-    """`datetime` would drop the last three of nine decimals."""
-    match = _FRACTION_AND_OFFSET.fullmatch(text)
-    if match is None:
-        raise ValueError(text)
-    fraction, zone, sign, hours, minutes = match.groups("")
-    offset_ns = (int(hours or 0) * 60 + int(minutes or 0)) * MINUTE_NS if zone else TAIPEI_OFFSET_NS
-    return int(fraction.ljust(9, "0")) + (offset_ns if sign == "-" else -offset_ns)
+        return parse_time(text)
+    except ValueError:
+        example = "2026-07-01T08:45:00.123+08:00"
+        raise invalid(f"`ts` must be a time such as {example}, not {text!r}") from None
 
 
 def _plain_number(text: str) -> int | float:
