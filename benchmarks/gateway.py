@@ -47,7 +47,7 @@ Events = list[tuple[str, bytes]]
 
 
 class Timing(NamedTuple):
-    """The CPU time is that of the producer or the gateway alone."""
+    """The CPU time is that of the producer alone, or of the gateway with its previewer."""
 
     seconds: float
     cpu_seconds: float
@@ -111,7 +111,7 @@ def time_gateway(url: str, gateway: psutil.Process, source: Source, events: Even
     endpoint = Endpoint(url, source.name, source.key, None)
 
     def cpu_seconds() -> float:
-        return sum(gateway.cpu_times()[:2])
+        return sum(sum(each.cpu_times()[:2]) for each in (gateway, *gateway.children()))
 
     with ExitStack() as opened, ThreadPoolExecutor(len(ROOTS)) as pool:
         sockets = [opened.enter_context(endpoint.connect()) for _ in ROOTS]

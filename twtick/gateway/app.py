@@ -38,12 +38,14 @@ def build_app(hub: Hub) -> FastAPI:
     """Bodies are read as bytes: the signature covers them, and events are judged one by one."""
 
     @asynccontextmanager
-    async def follow_sources(_: FastAPI) -> AsyncIterator[None]:
-        task = asyncio.create_task(_refresh_for_ever(hub))
+    async def run_chores(_: FastAPI) -> AsyncIterator[None]:
+        chores = _refresh_for_ever(hub), hub.previewer.run_for_ever()
+        tasks = list(map(asyncio.create_task, chores))
         yield
-        task.cancel()
+        for task in tasks:
+            task.cancel()
 
-    app = FastAPI(openapi_url=None, lifespan=follow_sources)
+    app = FastAPI(openapi_url=None, lifespan=run_chores)
     app.exception_handler(ProtocolError)(_refusal)
     app.exception_handler(UnavailableError)(_outage)
 

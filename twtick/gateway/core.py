@@ -15,8 +15,9 @@ from schemas.feed_parsing import (
     invalid,
     parse_events,
 )
-from schemas.feeds import MAX_TABLES, SnapshotEvent, SourceEvent
+from schemas.feeds import MAX_EVENT_BYTES, MAX_TABLES, SnapshotEvent, SourceEvent
 from twtick.gateway.history import History, TableKey, Unsettled
+from twtick.gateway.preview import Preview
 from twtick.gateway.sources import Source
 from twtick.gateway.table import Offered, Table
 from twtick.gateway.verdict import Verdict
@@ -37,10 +38,19 @@ class Core:
         return key in self._tables and self._tables[key].stalled
 
     def offer(
-        self, source: Source, events: Sequence[Raw], now_ns: int, taken_over: Container[str] = ()
+        self,
+        source: Source,
+        events: Sequence[Raw],
+        now_ns: int,
+        taken_over: Container[str] = (),
+        preview: Preview | None = None,
     ) -> Verdict:
+        """A `preview` of the events saves time, and changes nothing."""
         verdict = Verdict()
-        for name, offered in _by_table(events).items():
+        # A preview cannot tell an event's size.
+        fits = preview and max(map(len, events)) <= MAX_EVENT_BYTES
+        tables = _as_previewed(events, preview) if preview and fits else _by_table(events)
+        for name, offered in tables.items():
             if name is None:
                 for fault, raw in zip(offered.events, offered.raws, strict=True):
                     verdict.refuse(raw, cast(ProtocolError, fault))
@@ -81,7 +91,8 @@ class Core:
 
     def _take(self, table: Table, offered: Offered, verdict: Verdict) -> None:
         """One table's events in order, up to the first that is refused or out of turn."""
-        repeats, waiting = 0, zip(offered.events, offered.raws, strict=True)
+        events = offered.events or parse_events(offered.raws)
+        repeats, waiting = 0, zip(events, offered.raws, strict=True)
         refusal: tuple[Raw, ProtocolError | None] | None = None
         for event, raw in waiting:
             try:
@@ -123,6 +134,13 @@ def _by_table(raws: Sequence[Raw]) -> dict[str | None, Offered]:
         offered.events.append(event)
         offered.raws.append(raw)
     return tables
+
+
+def _as_previewed(raws: Sequence[Raw], preview: Preview) -> dict[str | None, Offered]:
+    return {
+        name: Offered([], [raws[at] for at in part.positions], part.columns)
+        for name, part in preview.items()
+    }
 
 
 def is_in_turn(event: SourceEvent, last_seq: int) -> bool:

@@ -26,6 +26,8 @@ from twtick.gateway.core import Core
 from twtick.gateway.history import TableKey
 from twtick.gateway.journal import Journal, Note
 from twtick.gateway.ledger import Ledger
+from twtick.gateway.preview import Preview
+from twtick.gateway.previewer import Previewer
 from twtick.gateway.sources import Registry, Source, Transport
 
 MAX_CONNECTIONS = 64
@@ -55,6 +57,7 @@ class Hub:
         self._archive = Archive(settings.twtick_home / "archive" / "feeds")
         self._connections: dict[str, list[Connection]] = defaultdict(list)
         self._present_ns: dict[str, int] = {}
+        self.previewer = Previewer(service.health)
 
         path = state_dir(settings) / "ledger.sqlite3"
         keep_ns = options.gateway_retention_hours * 3600 * SECOND_NS
@@ -70,13 +73,18 @@ class Hub:
         return self._doorkeeper.identify(call, self._sources, time.time())
 
     def receive(
-        self, source: Source, transport: Transport, body: bytes, decoder: "json.Decoder[T]"
+        self,
+        source: Source,
+        transport: Transport,
+        body: bytes,
+        decoder: "json.Decoder[T]",
+        previewed: bool = False,
     ) -> T:
-        """Archive a message, whatever it holds, and parse it."""
+        """Archive a message, whatever it holds, and parse it. A preview has checked its limits."""
         self._journal.check_room()
         parsed = None
         try:
-            parsed = parse_body(body, decoder)
+            parsed = decoder.decode(body) if previewed else parse_body(body, decoder)
         finally:
             if not isinstance(parsed, Beat):
                 kept = body[:MAX_BODY_BYTES]
@@ -85,11 +93,15 @@ class Hub:
         return parsed
 
     def offer(
-        self, source: Source, events: list[Raw], taken_over: Container[str] = ()
+        self,
+        source: Source,
+        events: list[Raw],
+        taken_over: Container[str] = (),
+        preview: Preview | None = None,
     ) -> tuple[Reply, asyncio.Future[None]]:
         """The reply, and the future that must be done before it is sent."""
         now_ns = time.time_ns()
-        verdict = self._core.offer(source, events, now_ns, taken_over)
+        verdict = self._core.offer(source, events, now_ns, taken_over, preview)
         for outcome, count in verdict.outcomes.items():
             metrics.EVENTS.labels(outcome).inc(count)
         notes = self._heard(source, now_ns) if events else []
@@ -100,9 +112,8 @@ class Hub:
 
     def resume_points(self, source: Source) -> dict[str, int]:
         """Only what Kafka has confirmed, since a source may drop all up to these."""
-        return dict.fromkeys([*source.tables, *source.bindings], 0) | self._ledger.last_seqs(
-            source.name
-        )
+        named = dict.fromkeys([*source.tables, *source.bindings], 0)
+        return named | self._ledger.last_seqs(source.name) | self._journal.last_seqs(source.name)
 
     def beat(
         self, source: Source, beat: Beat, taken_over: Container[str] = ()

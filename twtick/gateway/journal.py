@@ -1,12 +1,13 @@
-"""Owns the order that makes an ack safe: Kafka, then the ledger, then the reply."""
+"""Owns the order that makes an ack safe: Kafka first, then the reply and the ledger."""
 
 import asyncio
 import logging
 import os
-import sqlite3
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import NamedTuple
 
@@ -17,12 +18,14 @@ from schemas.errors import UnavailableError
 from schemas.events import encode
 from schemas.feed_log import FeedBeat, FeedPresence
 from twtick.gateway import metrics
+from twtick.gateway.indexer import Indexer
 from twtick.gateway.ledger import Ledger
 from twtick.gateway.sealed import SealedRun
 
 # Bounds memory through an outage of Kafka.
 MAX_PENDING = 50_000
-_PRUNE_SECONDS = 10
+# A round trip costs much the same for one batch as for three, so large batches wait for company.
+_LARGE_BATCH, _GATHER_SECONDS = 100, 0.012
 
 Note = FeedBeat | FeedPresence
 log = logging.getLogger("twtick")
@@ -36,7 +39,10 @@ class _Entry(NamedTuple):
 
 
 class Journal:
-    """A thread writes whatever has queued up as one group. Call `append` from the event loop."""
+    """A thread writes whatever has queued up as one group. Call the methods from the event loop.
+
+    `on_written` is told, in order, of the runs that have reached the ledger.
+    """
 
     def __init__(
         self,
@@ -45,17 +51,23 @@ class Journal:
         keep_ns: int,
         on_written: Callable[[list[SealedRun]], None],
     ) -> None:
-        self._health, self._ledger, self._keep_ns = service.health, ledger, keep_ns
-        self._on_written = on_written
+        self._health, self._on_written = service.health, on_written
+        self._indexer = Indexer(service.health, ledger, keep_ns)
         self._partition_count = service.partition_count(topics.FEEDS)
         self._publisher = Publisher(
             service.settings, on_stall=lambda problem: self._health.failed("kafka", problem)
         )
         self._queue: SimpleQueue[_Entry] = SimpleQueue()
         self._pending = 0
-        self._prune_at = 0.0
+        self._began_at = 0.0
+        self._confirmed: dict[str, dict[str, int]] = defaultdict(dict)
         metrics.PENDING.set_function(lambda: self._pending)
-        threading.Thread(target=self._write_for_ever, name="journal", daemon=True).start()
+        for name, step in (("journal", self._write_next), ("indexer", self._indexer.index_next)):
+            threading.Thread(target=_repeat, args=[step], name=name, daemon=True).start()
+
+    def last_seqs(self, source: str) -> dict[str, int]:
+        """What Kafka has confirmed since the start, which the ledger may not have yet."""
+        return self._confirmed[source]
 
     def check_room(self) -> None:
         if self._pending >= MAX_PENDING:
@@ -69,25 +81,17 @@ class Journal:
         self._queue.put(entry)
         return entry.written
 
-    def _write_for_ever(self) -> None:
-        try:
-            while True:
-                group = [self._queue.get()]
-                group += [self._queue.get() for _ in range(self._queue.qsize())]
-                self._write(group)
-                loop = group[0].written.get_loop()
-                if not loop.is_closed():
-                    loop.call_soon_threadsafe(self._finish, group)
-        except Exception:
-            # The core is now ahead of the log, and only a restart can bring them together.
-            log.exception("The gateway cannot write its log", extra={"alert": "gateway"})
-            logging.shutdown()  # Lets the alert leave first.
-            os._exit(1)
-
-    def _write(self, group: list[_Entry]) -> None:
+    def _write_next(self) -> None:
+        group = [self._queue.get()]
+        if group[0].size > _LARGE_BATCH:
+            time.sleep(max(0, self._began_at + _GATHER_SECONDS - time.monotonic()))
+        self._began_at = time.monotonic()
+        group += [self._queue.get() for _ in range(self._queue.qsize())]
         with metrics.ACK_SECONDS.time():
             self._health.retry("kafka", lambda: self._publish(group))
-            self._health.retry("ledger", lambda: self._index(group))
+        self._indexer.add([run for entry in group for run in entry.runs])
+        with suppress(RuntimeError):  # The loop has closed.
+            group[0].written.get_loop().call_soon_threadsafe(self._finish, group)
 
     def _publish(self, group: list[_Entry]) -> None:
         send = self._publisher.send_raw
@@ -102,19 +106,23 @@ class Journal:
                 send(topics.FEEDS, run.message, run.key)
         self._publisher.wait()
 
-    def _index(self, group: list[_Entry]) -> None:
-        try:
-            if runs := [run for entry in group for run in entry.runs]:
-                self._ledger.add_sealed(runs)
-            if time.monotonic() >= self._prune_at:
-                self._ledger.prune(time.time_ns() - self._keep_ns)
-                self._prune_at = time.monotonic() + _PRUNE_SECONDS
-        except sqlite3.OperationalError as error:
-            raise UnavailableError(str(error)) from None
-
     def _finish(self, group: list[_Entry]) -> None:
+        self._on_written(list(self._indexer.take_indexed()))
         for entry in group:
             self._pending -= entry.size
-            self._on_written(entry.runs)
+            for run in entry.runs:
+                self._confirmed[run.source][run.table] = run.last_seq
+                run.message = b""
             if not entry.written.done():
                 entry.written.set_result(None)
+
+
+def _repeat(step: Callable[[], None]) -> None:
+    try:
+        while True:
+            step()
+    except Exception:
+        # The core is now ahead of the log or its index, and only a restart can level them.
+        log.exception("The gateway cannot write its log", extra={"alert": "gateway"})
+        logging.shutdown()  # Lets the alert leave first.
+        os._exit(1)

@@ -1,5 +1,7 @@
 """Gives ticks and books their `seq`: the count of their kind that share the instant, from 0."""
 
+from bisect import bisect_left
+
 from schemas.feed_parsing import parse_event
 from schemas.feeds import Levels, Trade
 from schemas.instants import MINUTE_NS, floor_minute
@@ -17,8 +19,14 @@ class Numbering:
         self._history, self._key = history, key
         self._by_kind: dict[tuple[type, bool], dict[int, int]] = {(Trade, False): {}}
         self._recalled: set[int] = set()
+        # While trades come in time order, only the count at the latest instant is ever asked for.
+        self._uncounted: list[int] = []
+        self._latest_ns = 0
 
     def next(self, at_ns: int, data: Trade | Levels) -> int:
+        if self._uncounted:
+            self._count([])
+        self._latest_ns = max(self._latest_ns, at_ns)
         if at_ns < self.known_from_ns and floor_minute(at_ns) not in self._recalled:
             self._recall(floor_minute(at_ns))
         counts = self._counts_of(data)
@@ -27,23 +35,47 @@ class Numbering:
         return number
 
     def of_trades(self, instants: list[int]) -> list[int]:
-        """`next` for many real trades, none of them before `known_from_ns`."""
-        counts, numbers = self._by_kind[Trade, False], []
+        """`next` for real trades in time order, none of them before `known_from_ns`."""
+        before_ns, self._latest_ns = self._latest_ns, max(self._latest_ns, instants[-1])
+        if instants[0] < before_ns:
+            return self._count(instants)
+        uncounted = len(self._uncounted) - bisect_left(self._uncounted, before_ns)
+        number, numbers = self._by_kind[Trade, False].get(before_ns, 0) + uncounted - 1, []
         for at_ns in instants:
-            numbers.append(number := counts.get(at_ns, 0))
-            counts[at_ns] = number + 1
+            number = number + 1 if at_ns == before_ns else 0
+            numbers.append(number)
+            before_ns = at_ns
+        self._uncounted += instants
         return numbers
 
     def trim(self) -> None:
         """A table that keeps going back in time is allowed more, so that it is not read again."""
         limit = min(_INSTANTS_KEPT * (1 + len(self._recalled)), _MAX_INSTANTS_KEPT)
+        newest = -_INSTANTS_KEPT // 8
+        if len(self._uncounted) > limit:
+            oldest_kept_ns = self._uncounted[newest]
+            del self._uncounted[: bisect_left(self._uncounted, oldest_kept_ns)]
+            self._forget_before(oldest_kept_ns)
         for counts in self._by_kind.values():
             if len(counts) > limit:
-                kept = {at_ns: counts[at_ns] for at_ns in sorted(counts)[-_INSTANTS_KEPT // 8 :]}
+                kept = {at_ns: counts[at_ns] for at_ns in sorted(counts)[newest:]}
                 counts.clear()
                 counts.update(kept)
-                self.known_from_ns = max(self.known_from_ns, min(kept))
-                self._recalled.clear()
+                self._forget_before(min(kept))
+
+    def _forget_before(self, at_ns: int) -> None:
+        self.known_from_ns = max(self.known_from_ns, at_ns)
+        self._recalled.clear()
+
+    def _count(self, instants: list[int]) -> list[int]:
+        """Count the trades that were put off, then these, whose numbers are returned."""
+        counts, numbers = self._by_kind[Trade, False], []
+        for at_ns in self._uncounted + instants:
+            numbers.append(number := counts.get(at_ns, 0))
+            counts[at_ns] = number + 1
+        del numbers[: len(self._uncounted)]
+        self._uncounted.clear()
+        return numbers
 
     def _counts_of(self, data: Trade | Levels) -> dict[int, int]:
         """Trades, trial matches and books are numbered apart."""

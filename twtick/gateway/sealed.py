@@ -9,7 +9,7 @@ from schemas.feed_log import FeedRun
 _decode = json.Decoder(FeedRun).decode
 
 
-class SealedRun(Struct, frozen=True):
+class SealedRun(Struct, gc=False):
     source: str
     table: str
     key: str
@@ -19,7 +19,7 @@ class SealedRun(Struct, frozen=True):
     latest_ns: int
     recv_ns: int
     targets: dict[int, int]  # The seq of each correction or cancel, and that of its tick.
-    message: bytes
+    message: bytes  # Emptied once Kafka has it.
     packed: bytes  # Compressing the message costs less than the writing that it saves.
 
     @classmethod

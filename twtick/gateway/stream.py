@@ -29,6 +29,8 @@ from schemas.instants import to_iso
 from twtick.gateway import metrics
 from twtick.gateway.access import Call, check_enabled
 from twtick.gateway.hub import Connection, Hub
+from twtick.gateway.inbox import Inbox
+from twtick.gateway.preview import Preview
 
 _HELLO_SECONDS = 15
 _FLUSH_SECONDS = 2
@@ -115,32 +117,32 @@ class _Session:
             self._evicted.set_result(error)
 
     async def _read(self) -> None:
-        while True:
-            body = await self._receive()
-            self._hub.refresh()
-            if self._evicted.done() and self._connection.source.enabled:
-                raise self._evicted.result()
-            try:
-                self._take(self._hub.receive(self._connection.source, "ws", body, _FRAMES))
-            except ProtocolError as error:
-                if _close_code(error):
-                    raise
-                metrics.REJECTIONS.labels(error.code).inc()
-                self._answer(_Answer([NackFrame(error.code, None, None, str(error))]))
-            await asyncio.sleep(0)  # Frames that are already buffered must not starve others.
+        with Inbox(self._socket, self._hub.previewer) as inbox:
+            while True:
+                self._judge(*await self._receive(inbox))
+                await asyncio.sleep(0)  # Frames that are already buffered must not starve others.
 
-    async def _receive(self) -> bytes:
+    async def _receive(self, inbox: Inbox) -> tuple[bytes, Preview | None]:
         try:
             async with asyncio.timeout(None if self._greeted else _HELLO_SECONDS):
-                message = await self._socket.receive()
+                return await inbox.next()
         except TimeoutError:
             raise OverLimitError(f"no hello came within {_HELLO_SECONDS} s") from None
-        if message["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect(message["code"])
-        body: bytes = message.get("bytes") or (message.get("text") or "").encode()
-        return body
 
-    def _take(self, frame: SourceFrame) -> None:
+    def _judge(self, body: bytes, preview: Preview | None) -> None:
+        self._hub.refresh()
+        source = self._connection.source
+        if self._evicted.done() and source.enabled:
+            raise self._evicted.result()
+        try:
+            self._take(self._hub.receive(source, "ws", body, _FRAMES, bool(preview)), preview)
+        except ProtocolError as error:
+            if _close_code(error):
+                raise
+            metrics.REJECTIONS.labels(error.code).inc()
+            self._answer(_Answer([NackFrame(error.code, None, None, str(error))]))
+
+    def _take(self, frame: SourceFrame, preview: Preview | None) -> None:
         hub, connection = self._hub, self._connection
         if isinstance(frame, Hello):
             self._greet(frame)
@@ -149,7 +151,7 @@ class _Session:
         elif isinstance(frame, BeatFrame):
             hub.beat(connection.source, frame, hub.foreign_tables(connection))
         else:
-            self._offer(frame)
+            self._offer(frame, preview)
 
     def _greet(self, hello: Hello) -> None:
         source = self._connection.source
@@ -167,12 +169,13 @@ class _Session:
         )
         log.info("%s connected (%r) with %d tables", source.name, hello.agent, len(allowed))
 
-    def _offer(self, frame: EventsFrame) -> None:
+    def _offer(self, frame: EventsFrame, preview: Preview | None) -> None:
         hub, connection = self._hub, self._connection
         self._inflight += len(frame.events)
         if self._inflight > feeds.MAX_INFLIGHT:
             raise OverLimitError(f"more than {feeds.MAX_INFLIGHT} events are unacknowledged")
-        reply, written = hub.offer(connection.source, frame.events, hub.foreign_tables(connection))
+        foreign = hub.foreign_tables(connection)
+        reply, written = hub.offer(connection.source, frame.events, foreign, preview)
         connection.owned.update(reply.acks)
         self._answer(_Answer(reply_frames(reply, frame.id), written, len(frame.events)))
 

@@ -14,7 +14,7 @@ from twtick.gateway.history import TableKey, Unsettled
 from twtick.gateway.numbering import Numbering
 from twtick.gateway.plausibility import NO_TERMS, NO_TOTAL, Terms, Total, doubt_about, terms_of
 from twtick.gateway.sources import Source
-from twtick.gateway.usual import usual_trades
+from twtick.gateway.usual import Columns, usual_trades
 
 # After a restart, about this many events are read back to find the last cumulative volume.
 _EVENTS_RECALLED = 1000
@@ -24,10 +24,14 @@ _COLUMN_BYTES, _REMARK_BYTES = 50, 800
 
 
 class Offered(Struct, frozen=True):
-    """A table's part of a batch: each event or why it is refused, and beside it what was sent."""
+    """A table's part of a batch: each event or why it is refused, and beside it what was sent.
+
+    After a preview `events` is empty, and `columns` is what came of them.
+    """
 
     events: list[feeds.SourceEvent | ProtocolError]
     raws: list[Raw]
+    columns: Columns | None = None
 
 
 class Table:
@@ -60,7 +64,10 @@ class Table:
 
     def accept_usual(self, offered: Offered) -> bool:
         """Take all the events as `accept` would if they are plain trades, and otherwise none."""
-        trades = usual_trades(offered.events, self.last_seq, self._terms)
+        if offered.columns:
+            trades = offered.columns.under(self.last_seq, self._terms)
+        else:
+            trades = usual_trades(offered.events, self.last_seq, self._terms)
         if trades is None:
             return False
         seqs, at_ns, totals = trades

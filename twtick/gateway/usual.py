@@ -1,47 +1,71 @@
 """Recognises what nearly every batch holds: a table's plain trades, in turn and in time order."""
 
-from operator import lt
-from typing import NamedTuple, cast
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from market.price_steps import missed_step
 from schemas.feed_frames import ProtocolError
-from schemas.feed_parsing import parse_times
+from schemas.feed_times import parse_times
 from schemas.feeds import SourceEvent, TickEvent
 from twtick.gateway.plausibility import Terms
 
 
 class Trades(NamedTuple):
-    """`totals` is empty if the source gives no cumulative volume."""
+    """`totals` holds the first and the last cumulative volume, if the source gives any."""
 
     seqs: list[int]
     at_ns: list[int]
     totals: list[int]
 
 
+class Columns(Struct, frozen=True, gc=False, array_like=True):
+    """Trades that agree with each other, and what is left to check against their table."""
+
+    trades: Trades
+    prev: int
+    code: str
+    prices: set[float]
+
+    def under(self, last_seq: int, terms: Terms) -> Trades | None:
+        """The trades, if they come next and are all plausible."""
+        at_ns = self.trades.at_ns
+        in_session = terms.in_hours and terms.from_ns <= at_ns[0] and at_ns[-1] < terms.until_ns
+        if not in_session or self.prev != last_seq or self.code != terms.code:
+            return None
+        return None if any(missed_step(terms.ladder, each) for each in self.prices) else self.trades
+
+
 def usual_trades(
-    events: list[SourceEvent | ProtocolError], last_seq: int, terms: Terms
+    events: Sequence[SourceEvent | ProtocolError], last_seq: int, terms: Terms
 ) -> Trades | None:
-    """The events as columns, unless one of them needs a look of its own.
+    """The events as columns, unless one of them needs a look of its own."""
+    columns = columns_of(events)
+    return columns.under(last_seq, terms) if columns else None
 
-    A column is checked at once, which is several times faster than an event at a time.
-    """
-    if not terms.in_hours or set(map(type, events)) != {TickEvent}:
-        return None
-    ticks = cast(list[TickEvent], events)
-    seqs, prevs = [tick.seq for tick in ticks], [tick.prev for tick in ticks]
-    if prevs != [last_seq, *seqs[:-1]] or not all(map(lt, prevs, seqs)):
-        return None
 
-    trades, code = [tick.data for tick in ticks], terms.code
-    prices = {t.price if t.volume and t.contract == code and not t.simtrade else 0 for t in trades}
-    if 0 in prices or any(missed_step(terms.ladder, price) for price in prices):
+def columns_of(events: Sequence[SourceEvent | ProtocolError]) -> Columns | None:
+    """Needs no state. One loop with no call in it is several times faster than `Table.accept`."""
+    if not events or type(first := events[0]) is not TickEvent:
         return None
-    totals = [trade.total_volume for trade in trades if trade.total_volume is not None]
-    if len(totals) not in (0, len(trades)) or totals != sorted(totals):
+    last_seq, code, prices = first.prev, first.data.contract, [first.data.price]
+    seqs, texts, totals = [], [], []
+    for event in events:
+        if type(event) is not TickEvent or event.prev != last_seq or event.seq <= last_seq:
+            return None
+        trade, last_seq = event.data, event.seq
+        if not trade.volume or trade.simtrade or trade.contract != code:
+            return None
+        if trade.total_volume is not None:
+            totals.append(trade.total_volume)
+        if trade.price != prices[-1]:
+            prices.append(trade.price)
+        seqs.append(last_seq)
+        texts.append(event.ts)
+    if not all(prices) or len(totals) not in (0, len(seqs)) or totals != sorted(totals):
         return None
-
-    at_ns = parse_times([tick.ts for tick in ticks])
+    at_ns = parse_times(texts)
     if not at_ns or at_ns != sorted(at_ns):
         return None
-    in_session = terms.from_ns <= at_ns[0] and at_ns[-1] < terms.until_ns
-    return Trades(seqs, at_ns, totals) if in_session else None
+    return Columns(Trades(seqs, at_ns, totals[:1] + totals[-1:]), first.prev, code, set(prices))

@@ -16,6 +16,7 @@ from tests.support.events import at
 from twtick.gateway import numbering
 from twtick.gateway.core import Core
 from twtick.gateway.ledger import Ledger
+from twtick.gateway.preview import preview_of
 
 NOW_NS = at("2026-07-02 00:00")
 SOURCES = {name: feeds.source(name, tables=["TXF", "MXF"]) for name in ("alpha", "beta")}
@@ -125,11 +126,12 @@ class Gateway(RuleBasedStateMachine):
         self.unwritten = []
         self.log = []
 
-    @rule(name=names, batch=batches, sort_keys=st.booleans())
-    def send(self, name, batch, sort_keys):
+    @rule(name=names, batch=batches, sort_keys=st.booleans(), previewed=st.booleans())
+    def send(self, name, batch, sort_keys, previewed):
         events = make_events(self.model[name], batch)
         spelt = [json.dumps(event, sort_keys=sort_keys).encode() for event in events]
-        verdict = self.core.offer(SOURCES[name], feeds.raws(spelt), NOW_NS)
+        preview = preview_of(feeds.frame(spelt)) if previewed else None
+        verdict = self.core.offer(SOURCES[name], feeds.raws(spelt), NOW_NS, preview=preview)
 
         assert plain(verdict.reply) == model_reply(self.model[name], events)
         assert verdict.outcomes.total() == len(events)

@@ -3,9 +3,11 @@
 import base64
 import json
 import shutil
+import sqlite3
 import ssl
 import subprocess
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -184,6 +186,34 @@ def test_nothing_is_acknowledged_while_kafka_stands_still(module_servers, caller
         finally:
             kafka.resume()
     assert caller.post(trade(1))["acks"] == {"TXF": 1501}
+
+
+def test_resume_points_and_conflicts_do_not_wait_for_the_ledger(module_servers, caller):
+    path = module_servers.home / "gateway" / "ledger.sqlite3"
+    with closing(sqlite3.connect(path, timeout=60)) as holder:
+        holder.execute("BEGIN IMMEDIATE")
+
+        assert caller.post(trade(1))["acks"] == {"TXF": 1}
+        assert caller.resume("TXF") == {"TXF": 1}
+        assert caller.post(trade(1, volume=9))["nacks"][0]["code"] == "SEQ_CONFLICT"
+
+
+def test_large_frames_are_answered_in_order_whatever_befalls_the_previewer(gateway, caller):
+    def send_and_read(first):
+        wire.send("events", events=[trade(seq) for seq in range(first, first + 400)])
+        wire.send("events", events=[trade(first + 400)])
+        return [wire.read()["acks"]["TXF"] for _ in range(2)]
+
+    children = psutil.Process(gateway.process.process.pid).children
+    [previewer] = gateway.process.wait_until(children, "the previewer")
+    with caller.greeted("TXF") as wire:
+        assert send_and_read(1) == [400, 401]
+        previewer.suspend()
+        assert send_and_read(402) == [801, 802]
+        previewer.resume()  # Its late answer must not be taken for the next frame's.
+        assert send_and_read(803) == [1202, 1203]
+        previewer.kill()
+        assert send_and_read(1204) == [1603, 1604]
 
 
 @pytest.mark.parametrize("ledger", ["kept", "lost"])

@@ -1,14 +1,17 @@
 """The short cuts that make the gateway fast change no verdict."""
 
 import random
+from collections import Counter
 from unittest.mock import patch
 
 import pytest
 
 from market.calendar import Calendar
-from tests.support.feeds import raws, source, trade
+from tests.support.feeds import frame, raws, source, trade
+from twtick.gateway import numbering
 from twtick.gateway.core import Core
 from twtick.gateway.ledger import Ledger
+from twtick.gateway.preview import preview_of
 from twtick.gateway.table import Table
 
 NOW_NS = 1_782_871_200 * 10**9  # 10:00 on 2026-07-01.
@@ -25,10 +28,13 @@ ODDITIES = [
     {"ts": "08:00:00"},
     {"ts": "13:00:00"},
     {"ts": "09:59:6"},
+    {"table": "MXF"},
+    {"note": "x" * 9000},
+    {"price": "?", "complete": False},
 ]
 
 
-def play(seed, sealing):
+def play(seed, sealing, previewing=False):
     chance, core, last, seen = random.Random(seed), Core(Ledger(), Calendar()), 0, []
     for _ in range(30):
         events = []
@@ -38,7 +44,8 @@ def play(seed, sealing):
             events.append(trade(seq, fields.pop("ts"), **fields))
         if chance.random() < 0.1:
             events.append(trade(last or 1, volume=9))
-        verdict = core.offer(source(), raws(events), NOW_NS)
+        preview = preview_of(frame(events)) if previewing else None
+        verdict = core.offer(source(), raws(events), NOW_NS, preview=preview)
         last = verdict.reply.acks.get("TXF", last)
         seen += [verdict.reply, +verdict.outcomes]
         seen += [record for run in verdict.runs for record in run.records()]
@@ -48,8 +55,28 @@ def play(seed, sealing):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_columns_and_sealed_runs_give_what_one_event_at_a_time_does(seed):
+def test_columns_previews_and_sealed_runs_give_what_one_event_at_a_time_does(seed):
     with patch.object(Table, "accept_usual", return_value=False):
         expected = play(seed, sealing=False)
 
     assert play(seed, sealing=True) == expected
+    assert play(seed, sealing=True, previewing=True) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_trades_of_an_instant_are_numbered_in_order_however_they_arrive(seed, monkeypatch):
+    monkeypatch.setattr(numbering, "_INSTANTS_KEPT", 16)
+    chance, core = random.Random(seed), Core(Ledger(), Calendar())
+    last, second, counts = 0, 0, Counter()
+    for _ in range(60):
+        events, expected = [], []
+        for seq in range(last + 1, last + chance.randint(2, 12)):
+            step = chance.choices([0, 1, -1, -70], [50, 50, 2, 1])[0]
+            second, trial = max(0, second + step), chance.random() < 0.02
+            events.append(trade(seq, f"09:{second // 60:02d}:{second % 60:02d}", simtrade=trial))
+            expected.append(counts[second, trial])
+            counts[second, trial] += 1
+        runs = core.offer(source(), raws(events), NOW_NS).runs
+        last += len(events)
+
+        assert [number for run in runs for number in run.numbers] == expected
