@@ -97,6 +97,10 @@ class TopicProbe:
             return oldest.offset, oldest.timestamp
         return self._find(partition, OffsetSpec.earliest()).offset, None
 
+    def end(self, partition: int) -> int:
+        """The offset that the next message will get."""
+        return self._find(partition, OffsetSpec.latest()).offset
+
     def _find(self, partition: int, spec: OffsetSpec) -> ListOffsetsResultInfo:
         with kafka_errors(self._settings):
             [answer] = self._admin.list_offsets(

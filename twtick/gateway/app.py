@@ -44,6 +44,7 @@ def build_app(hub: Hub) -> FastAPI:
         yield
         for task in tasks:
             task.cancel()
+        hub.close()
 
     app = FastAPI(openapi_url=None, lifespan=run_chores)
     app.exception_handler(ProtocolError)(_refusal)

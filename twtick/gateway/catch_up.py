@@ -18,7 +18,8 @@ from schemas.instants import MILLISECOND_NS, MINUTE_NS
 from schemas.settings import Settings
 from twtick.gateway.ledger import Ledger
 
-# The ledger knows the gateway's clock, and Kafka is searched by the broker's.
+# The search by time serves a ledger without bookmarks, and a topic that was made anew. The ledger
+# knows the gateway's clock, and Kafka is searched by the broker's.
 _CLOCK_MARGIN_NS = 2 * MINUTE_NS
 _SECONDS = 10
 
@@ -31,13 +32,16 @@ def catch_up(settings: Settings, ledger: Ledger, keep_ns: int) -> None:
     since_ns = ledger.begin_catch_up()
     since_ms = max(0, since_ns - _CLOCK_MARGIN_NS) // MILLISECOND_NS
     report_at = time.monotonic() + _SECONDS
-    for values, left in _read_since(settings, since_ms):
-        runs = {value: run for value in values if (run := _as_run(value))}
-        ledger.add(list(runs.values()), runs)
-        ledger.prune(time.time_ns() - keep_ns)
-        if time.monotonic() >= report_at:
-            log.info("Reading %s into the ledger: %d messages to go", topics.FEEDS, left)
-            report_at = time.monotonic() + _SECONDS
+    with Tail(settings) as tail:
+        extents = tail.extents(topics.FEEDS)
+        for values, left in _read(tail, _starts(settings, extents, since_ms, ledger.bookmarks())):
+            runs = {value: run for value in values if (run := _as_run(value))}
+            ledger.add(list(runs.values()), runs)
+            ledger.prune(time.time_ns() - keep_ns)
+            if time.monotonic() >= report_at:
+                log.info("Reading %s into the ledger: %d messages to go", topics.FEEDS, left)
+                report_at = time.monotonic() + _SECONDS
+    ledger.set_bookmarks({extent.partition: extent.end for extent in extents})
     ledger.end_catch_up()
 
 
@@ -49,23 +53,24 @@ def _as_run(value: bytes) -> FeedRun | None:
     return record if isinstance(record, FeedRun) and record.seqs and record.at_ns else None
 
 
-def _read_since(settings: Settings, since_ms: int) -> Iterator[tuple[list[bytes], int]]:
-    """Batches up to the present end of the log, each with the number of messages left."""
-    with Tail(settings) as tail:
-        starts = _starts(settings, tail.extents(topics.FEEDS), since_ms)
-        left = {extent.partition: extent.end - offset for extent, offset in starts}
-        ends = {extent.partition: extent.end for extent, _ in starts}
-        tail.follow(starts)
-        while any(left.values()):
-            if not (messages := tail.read(_SECONDS)):
-                raise UnavailableError(f"Kafka did not deliver {topics.FEEDS}")
-            for message in messages:
-                partition = message.partition() or 0
-                left[partition] = max(0, ends[partition] - (message.offset() or 0) - 1)
-            yield [message.value() or b"" for message in messages], sum(left.values())
+def _read(tail: Tail, starts: list[tuple[Extent, int]]) -> Iterator[tuple[list[bytes], int]]:
+    """Batches up to the extents' ends, each with the number of messages left."""
+    left = {extent.partition: extent.end - offset for extent, offset in starts}
+    ends = {extent.partition: extent.end for extent, _ in starts}
+    tail.follow(starts)
+    while any(left.values()):
+        if not (messages := tail.read(_SECONDS)):
+            raise UnavailableError(f"Kafka did not deliver {topics.FEEDS}")
+        for message in messages:
+            partition = message.partition() or 0
+            left[partition] = max(0, ends[partition] - (message.offset() or 0) - 1)
+        yield [message.value() or b"" for message in messages], sum(left.values())
 
 
-def _starts(settings: Settings, extents: list[Extent], since_ms: int) -> list[tuple[Extent, int]]:
+def _starts(
+    settings: Settings, extents: list[Extent], since_ms: int, bookmarks: dict[int, int]
+) -> list[tuple[Extent, int]]:
+    """The earlier of each partition's bookmark and its first message since `since_ms`."""
     admin = AdminClient(client_config(settings))
     asked = {
         TopicPartition(extent.topic, extent.partition): OffsetSpec.for_timestamp(since_ms)
@@ -74,5 +79,10 @@ def _starts(settings: Settings, extents: list[Extent], since_ms: int) -> list[tu
     with kafka_errors(settings):
         answers = admin.list_offsets(asked, request_timeout=_SECONDS)
         offsets = {place.partition: answer.result().offset for place, answer in answers.items()}
-    starts = [(extent, offsets[extent.partition]) for extent in extents]
-    return [(extent, offset) for extent, offset in starts if 0 <= offset < extent.end]
+    starts = []
+    for extent in extents:
+        by_time = offsets[extent.partition] if offsets[extent.partition] >= 0 else extent.end
+        offset = max(extent.first, min(by_time, bookmarks.get(extent.partition, by_time)))
+        if offset < extent.end:
+            starts.append((extent, offset))
+    return starts

@@ -1,5 +1,6 @@
 """What the protocol core needs to know of the events accepted so far."""
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
@@ -64,8 +65,10 @@ class Unsettled:
         return max([self._earlier.latest_ns(key), *mine])
 
     def event(self, key: TableKey, seq: int) -> FeedEvent | None:
-        for run in self._opened(key):
-            if run.seqs[0] <= seq <= run.seqs[-1]:
+        held = self._runs.get(key, deque())
+        if (at := bisect_left(held, seq, key=_last_seq)) < len(held):
+            run = held[at] = _open(held[at])
+            if run.seqs[0] <= seq:
                 return run.event(seq)
         return self._earlier.event(key, seq)
 
@@ -87,8 +90,15 @@ class Unsettled:
 
     def _opened(self, key: tuple[str, str]) -> list[FeedRun]:
         """They stay open, since a source that resends asks again for each event."""
-        held = self._runs.get(key, ())
-        runs = [unpack(run.packed) if isinstance(run, SealedRun) else run for run in held]
+        runs = list(map(_open, self._runs.get(key, ())))
         if runs:
             self._runs[key] = deque(runs)
         return runs
+
+
+def _open(run: FeedRun | SealedRun) -> FeedRun:
+    return unpack(run.packed) if isinstance(run, SealedRun) else run
+
+
+def _last_seq(run: FeedRun | SealedRun) -> int:
+    return run.last_seq if isinstance(run, SealedRun) else run.seqs[-1]

@@ -68,6 +68,9 @@ class Hub:
         self._core = Core(self._ledger, Calendar(settings.taifex_closed_days))
         self._journal = Journal(service, writable, keep_ns, self._core.history.settle)
 
+    def close(self) -> None:
+        self._journal.close()
+
     def identify(self, call: Call) -> Source:
         self.refresh()
         return self._doorkeeper.identify(call, self._sources, time.time())

@@ -7,10 +7,9 @@ from typing import Self
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from twtick.gateway.preview import Preview
-from twtick.gateway.previewer import Previewer
+from twtick.gateway.previewer import PATIENCE_SECONDS, Previewer
 
 _FRAMES_AHEAD = 3
-_PREVIEW_SECONDS = 1
 
 _Frame = tuple[bytes, asyncio.Future[Preview | None] | None]
 
@@ -35,7 +34,7 @@ class Inbox:
         body, preview = frame
         if preview is not None:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_PREVIEW_SECONDS):
+                async with asyncio.timeout(PATIENCE_SECONDS):
                     return body, await preview
         return body, None
 

@@ -23,7 +23,8 @@ class Indexer:
     def __init__(self, health: Health, ledger: Ledger, keep_ns: int) -> None:
         self._health, self._ledger, self._keep_ns = health, ledger, keep_ns
         self._changed = threading.Condition()
-        self._waiting: list[list[SealedRun]] = []
+        self._waiting: list[SealedRun] = []
+        self._bookmarks: dict[int, int] = {}
         self._backlog = 0
         self._indexed: deque[SealedRun] = deque()
         self._prune_at = 0.0
@@ -32,8 +33,14 @@ class Indexer:
         """Blocks while the backlog is full."""
         with self._changed:
             self._changed.wait_for(lambda: self._backlog < MAX_BACKLOG)
-            self._waiting.append(runs)
+            self._waiting += runs
             self._backlog += sum(run.count for run in runs)
+            self._changed.notify_all()
+
+    def bookmark(self, offsets: dict[int, int]) -> None:
+        """Every run below these offsets has been added."""
+        with self._changed:
+            self._bookmarks = offsets
             self._changed.notify_all()
 
     def take_indexed(self) -> Iterator[SealedRun]:
@@ -41,22 +48,28 @@ class Indexer:
         while self._indexed:
             yield self._indexed.popleft()
 
-    def index_next(self) -> None:
-        """Wait for `add`, then write all that has gathered."""
+    def wait_until_level(self, seconds: float) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting)
+            return self._changed.wait_for(lambda: not self._backlog, seconds)
+
+    def index_next(self) -> None:
+        """Wait for work, then write all that has gathered."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._bookmarks)
         time.sleep(_GATHER_SECONDS)
         with self._changed:
-            runs, self._waiting = [run for group in self._waiting for run in group], []
-        self._health.retry("ledger", lambda: self._write(runs))
+            runs, bookmarks = self._waiting, self._bookmarks
+            self._waiting, self._bookmarks = [], {}
+        self._health.retry("ledger", lambda: self._write(runs, bookmarks))
         self._indexed += runs
         with self._changed:
             self._backlog -= sum(run.count for run in runs)
             self._changed.notify_all()
 
-    def _write(self, runs: list[SealedRun]) -> None:
+    def _write(self, runs: list[SealedRun], bookmarks: dict[int, int]) -> None:
         try:
             self._ledger.add_sealed(runs)
+            self._ledger.set_bookmarks(bookmarks)
             if time.monotonic() >= self._prune_at:
                 self._ledger.prune(time.time_ns() - self._keep_ns)
                 self._prune_at = time.monotonic() + _PRUNE_SECONDS

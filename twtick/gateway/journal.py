@@ -12,6 +12,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from connectors.kafka.publisher import Publisher
+from connectors.kafka.topics import TopicProbe
 from connectors.service import Service
 from schemas import topics
 from schemas.errors import UnavailableError
@@ -26,6 +27,8 @@ from twtick.gateway.sealed import SealedRun
 MAX_PENDING = 50_000
 # A round trip costs much the same for one batch as for three, so large batches wait for company.
 _LARGE_BATCH, _GATHER_SECONDS = 100, 0.012
+_BOOKMARK_SECONDS = 30
+_CLOSE_SECONDS = 2
 
 Note = FeedBeat | FeedPresence
 log = logging.getLogger("twtick")
@@ -60,6 +63,8 @@ class Journal:
         self._queue: SimpleQueue[_Entry] = SimpleQueue()
         self._pending = 0
         self._began_at = 0.0
+        self._probe = TopicProbe(service.settings, topics.FEEDS)
+        self._bookmark_at = time.monotonic() + _BOOKMARK_SECONDS
         self._confirmed: dict[str, dict[str, int]] = defaultdict(dict)
         metrics.PENDING.set_function(lambda: self._pending)
         for name, step in (("journal", self._write_next), ("indexer", self._indexer.index_next)):
@@ -71,7 +76,7 @@ class Journal:
 
     def check_room(self) -> None:
         if self._pending >= MAX_PENDING:
-            raise UnavailableError("Kafka is not keeping up")
+            raise UnavailableError("Kafka or the ledger is not keeping up")
 
     def append(self, notes: list[Note], runs: list[SealedRun]) -> asyncio.Future[None]:
         """The future is done once these records, and all that came before them, are safe."""
@@ -80,6 +85,10 @@ class Journal:
         self._pending += size
         self._queue.put(entry)
         return entry.written
+
+    def close(self) -> None:
+        if not self._indexer.wait_until_level(_CLOSE_SECONDS):
+            log.warning("The ledger is behind %s; the next start reads the rest", topics.FEEDS)
 
     def _write_next(self) -> None:
         group = [self._queue.get()]
@@ -92,6 +101,15 @@ class Journal:
         self._indexer.add([run for entry in group for run in entry.runs])
         with suppress(RuntimeError):  # The loop has closed.
             group[0].written.get_loop().call_soon_threadsafe(self._finish, group)
+        if time.monotonic() >= self._bookmark_at:
+            self._bookmark()
+
+    def _bookmark(self) -> None:
+        """Between groups the indexer has been given all that the log holds."""
+        with suppress(UnavailableError):  # An old bookmark only makes the next start longer.
+            partitions = range(self._partition_count)
+            self._indexer.bookmark({each: self._probe.end(each) for each in partitions})
+        self._bookmark_at = time.monotonic() + _BOOKMARK_SECONDS
 
     def _publish(self, group: list[_Entry]) -> None:
         send = self._publisher.send_raw

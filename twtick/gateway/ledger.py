@@ -25,7 +25,8 @@ CREATE TABLE IF NOT EXISTS corrections (
 CREATE TABLE IF NOT EXISTS tables (
     source TEXT, name TEXT, last_seq INTEGER, PRIMARY KEY (source, name)
 );
-CREATE TABLE IF NOT EXISTS catch_up (since_ns INTEGER)
+CREATE TABLE IF NOT EXISTS catch_up (since_ns INTEGER);
+CREATE TABLE IF NOT EXISTS bookmarks (part INTEGER PRIMARY KEY, next INTEGER)
 """
 _OF_TABLE = "WHERE source = ? AND name = ?"
 _PRUNED_AT_ONCE = 20_000
@@ -98,6 +99,14 @@ class Ledger:
     def end_catch_up(self) -> None:
         with self._database as database:
             database.execute("DELETE FROM catch_up")
+
+    def bookmarks(self) -> dict[int, int]:
+        """For each partition of the log, an offset below which no run is missing here."""
+        return dict(self._query("SELECT part, next FROM bookmarks"))
+
+    def set_bookmarks(self, offsets: dict[int, int]) -> None:
+        with self._database:
+            self._insert("bookmarks", list(offsets.items()), "UPDATE SET next = excluded.next")
 
     def last_seqs(self, source: str) -> dict[str, int]:
         return dict(self._query("SELECT name, last_seq FROM tables WHERE source = ?", source))

@@ -56,6 +56,8 @@ class Numbering:
             oldest_kept_ns = self._uncounted[newest]
             del self._uncounted[: bisect_left(self._uncounted, oldest_kept_ns)]
             self._forget_before(oldest_kept_ns)
+        if len(self._uncounted) > limit:  # They share an instant.
+            self._count([])
         for counts in self._by_kind.values():
             if len(counts) > limit:
                 kept = {at_ns: counts[at_ns] for at_ns in sorted(counts)[newest:]}

@@ -65,6 +65,8 @@ def _count_openings(body: bytes) -> int:
 def main() -> None:
     """Ends with its input, and so with the gateway, however that ends."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
     gc.freeze()
     frames, answers = sys.stdin.buffer, sys.stdout.buffer
     while len(header := frames.read(LENGTH.size)) == LENGTH.size:

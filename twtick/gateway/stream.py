@@ -191,8 +191,7 @@ class _Session:
                 await answer.after
             self._inflight -= answer.event_count
             for frame in answer.frames:
-                try:
+                # After a close, the reader goes on through the frames that came before it.
+                with suppress(WebSocketDisconnect, RuntimeError):
                     await self._socket.send_text(json.encode(frame).decode())
-                except RuntimeError:  # The server has begun to shut down.
-                    raise WebSocketDisconnect(Close.RESTART) from None
             self._answers.task_done()

@@ -31,6 +31,11 @@ def logged(servers, caller, kind):
     return [each for each in servers.events(topics.FEEDS, kind) if each["source"] == caller.name]
 
 
+def ledger_of(servers):
+    path = servers.home / "gateway" / "ledger.sqlite3"
+    return closing(sqlite3.connect(path, timeout=60, isolation_level=None))
+
+
 def refusal(reply):
     return reply.status_code, reply.json()["code"]
 
@@ -188,14 +193,38 @@ def test_nothing_is_acknowledged_while_kafka_stands_still(module_servers, caller
     assert caller.post(trade(1))["acks"] == {"TXF": 1501}
 
 
-def test_resume_points_and_conflicts_do_not_wait_for_the_ledger(module_servers, caller):
-    path = module_servers.home / "gateway" / "ledger.sqlite3"
-    with closing(sqlite3.connect(path, timeout=60)) as holder:
-        holder.execute("BEGIN IMMEDIATE")
+def test_what_the_ledger_lacks_is_known_before_and_after_a_kill_whatever_the_clocks(
+    module_servers, gateway, caller
+):
+    def shift_clock(ledger, hours):
+        sql = "UPDATE runs SET recv_ns = recv_ns + ? WHERE source = ?"
+        return ledger.execute(sql, [hours * 3600 * 10**9, caller.name]).rowcount
 
-        assert caller.post(trade(1))["acks"] == {"TXF": 1}
-        assert caller.resume("TXF") == {"TXF": 1}
-        assert caller.post(trade(1, volume=9))["nacks"][0]["code"] == "SEQ_CONFLICT"
+    def is_known():
+        assert caller.resume("TXF") == {"TXF": 2}
+        return caller.post(trade(2, volume=9))["nacks"][0]["code"] == "SEQ_CONFLICT"
+
+    caller.post(trade(1))
+    with ledger_of(module_servers) as ledger:
+        gateway.process.wait_until(lambda: shift_clock(ledger, hours=1), "the ledger")
+        ledger.execute("BEGIN IMMEDIATE")
+        assert caller.post(trade(2))["acks"] == {"TXF": 2}
+        assert is_known()
+        gateway.process.kill()
+    gateway.start()
+    with ledger_of(module_servers) as ledger:
+        shift_clock(ledger, hours=-1)
+
+    assert is_known()
+
+
+def test_frames_sent_just_before_a_close_are_all_taken(gateway, caller):
+    with caller.greeted("TXF") as wire:
+        wire.send("events", events=[trade(1)])
+        for first in range(2, 1602, 200):
+            wire.send("events", events=[trade(seq) for seq in range(first, first + 200)])
+
+    assert gateway.process.wait_until(lambda: caller.resume("TXF") == {"TXF": 1601}, "the tail")
 
 
 def test_large_frames_are_answered_in_order_whatever_befalls_the_previewer(gateway, caller):
@@ -216,7 +245,7 @@ def test_large_frames_are_answered_in_order_whatever_befalls_the_previewer(gatew
         assert send_and_read(1204) == [1603, 1604]
 
 
-@pytest.mark.parametrize("ledger", ["kept", "lost"])
+@pytest.mark.parametrize("ledger", ["kept", "lost", "without bookmarks"])
 def test_resume_points_conflicts_and_nonces_survive_a_kill(module_servers, gateway, caller, ledger):
     caller.post(trade(1, total_volume=5), trade(2, total_volume=6))
     used = caller.headers("GET", "/ingest/v1/resume")
@@ -226,6 +255,9 @@ def test_resume_points_conflicts_and_nonces_survive_a_kill(module_servers, gatew
     if ledger == "lost":
         for file in (module_servers.home / "gateway").glob("ledger.*"):
             file.unlink()
+    if ledger == "without bookmarks":
+        with ledger_of(module_servers) as database:
+            database.execute("DROP TABLE bookmarks")
     gateway.start()
 
     assert caller.resume("TXF") == {"TXF": 2}
