@@ -167,7 +167,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", nargs="?", type=Path, default=DAY, help="a TAIFEX trade file")
     parser.add_argument("--events", type=int, default=400_000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=31, help="single rounds vary widely")
     parser.add_argument("--stack", type=Path, help="the home of scratch servers to use and keep")
     options = parser.parse_args()
     events = real_events(options.file, options.events)
@@ -179,7 +179,7 @@ def main() -> None:
         finally:
             if not options.stack:
                 stack.down()
-    print(f"The gateway acknowledges at {ratio:.2f} of the bare rate; the aim is {TARGET_RATIO}")
+    print(f"The gateway acknowledges at {ratio:.3f} of the bare rate; the aim is {TARGET_RATIO}")
     sys.exit(ratio < TARGET_RATIO)
 
 
