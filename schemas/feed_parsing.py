@@ -12,7 +12,7 @@ from schemas import feeds
 from schemas.events import Lots, Price
 from schemas.feed_frames import Batch, OverLimitError, ProtocolError
 from schemas.feed_times import parse_time
-from schemas.feed_times import parse_times as parse_times
+from schemas.feed_times import parse_times as parse_times  # Also importable from here.
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def nests_too_deep(valid_json: bytes) -> bool:
     structure = valid_json.translate(_BRACES_AS_BRACKETS, _ALL_BUT_STRUCTURE)
     brackets = structure.translate(None, b'"')
     if 2 * structure.count(b'""') != len(structure) - len(brackets):  # A string holds a bracket.
-        brackets = _STRING.sub(b"", structure)
+        brackets = _STRING.sub(b"", structure.replace(b'""', b""))
     for _ in range(feeds.MAX_DEPTH):
         brackets = brackets.replace(b"[]", b"")
     return bool(brackets)
@@ -78,10 +78,14 @@ def parse_event(raw: Raw) -> feeds.SourceEvent:
 
 def parse_events(raws: Sequence[Raw]) -> Sequence[feeds.SourceEvent | ProtocolError]:
     """Each event, or why it is refused. A batch with no fault is decoded at C speed."""
-    if max(map(len, raws), default=0) <= feeds.MAX_EVENT_BYTES:
+    if are_within_size(raws):
         with suppress(*_DECODE_ERRORS):
             return list(map(_decode_event, raws))
     return list(map(_event_or_error, raws))
+
+
+def are_within_size(raws: Sequence[Raw]) -> bool:
+    return max(map(len, raws), default=0) <= feeds.MAX_EVENT_BYTES
 
 
 def _event_or_error(raw: Raw) -> feeds.SourceEvent | ProtocolError:

@@ -10,12 +10,13 @@ from market.calendar import Calendar
 from schemas.feed_frames import ProtocolError
 from schemas.feed_parsing import (
     address_of,
+    are_within_size,
     canonical,
     check_table,
     invalid,
     parse_events,
 )
-from schemas.feeds import MAX_EVENT_BYTES, MAX_TABLES, SnapshotEvent, SourceEvent
+from schemas.feeds import MAX_TABLES, SnapshotEvent, SourceEvent
 from twtick.gateway.history import History, TableKey, Unsettled
 from twtick.gateway.preview import Preview
 from twtick.gateway.sources import Source
@@ -47,9 +48,10 @@ class Core:
     ) -> Verdict:
         """A `preview` of the events saves time, and changes nothing."""
         verdict = Verdict()
-        # A preview cannot tell an event's size.
-        fits = preview and max(map(len, events)) <= MAX_EVENT_BYTES
-        tables = _as_previewed(events, preview) if preview and fits else _by_table(events)
+        if preview and are_within_size(events):  # A preview cannot tell an event's size.
+            tables = _as_previewed(events, preview)
+        else:
+            tables = _by_table(events)
         for name, offered in tables.items():
             if name is None:
                 for fault, raw in zip(offered.events, offered.raws, strict=True):

@@ -56,8 +56,10 @@ class Unsettled:
             self._runs[run.source, run.table].popleft()
 
     def last_seqs(self, source: str) -> dict[str, int]:
-        keys = (key for key, runs in self._runs.items() if runs and key[0] == source)
-        mine = {key[1]: self._opened(key)[-1].seqs[-1] for key in keys}
+        held = self._runs.items()
+        mine = {
+            table: _last_seq(runs[-1]) for (name, table), runs in held if runs and name == source
+        }
         return self._earlier.last_seqs(source) | mine
 
     def latest_ns(self, key: TableKey) -> int:

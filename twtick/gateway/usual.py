@@ -46,7 +46,7 @@ def usual_trades(
 
 
 def columns_of(events: Sequence[SourceEvent | ProtocolError]) -> Columns | None:
-    """Needs no state. One loop with no call in it is several times faster than `Table.accept`."""
+    """Needs no state. This one loop is several times faster than `Table.accept` for each."""
     if not events or type(first := events[0]) is not TickEvent:
         return None
     last_seq, code, prices = first.prev, first.data.contract, [first.data.price]
